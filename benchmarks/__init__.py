@@ -1,0 +1,1 @@
+"""Whole-process timings of the archiver beside dlt and a bare download. Run `python -m benchmarks.run`."""

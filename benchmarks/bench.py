@@ -1,0 +1,151 @@
+"""What scenarios share: a simulator for each workload, and the runs that several of them compare with."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+from tempfile import mkdtemp
+
+from benchmarks.processes import REPOSITORY, BenchmarkError, Measurement, SimulatorProcess
+from benchmarks.workloads import Workload
+
+# Once a measurement has taken this long, noise is a small part of it and it is not repeated again.
+REPEAT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    archiver: Path
+    dlt_python: Path
+    scratch: Path
+    repeats: int
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A first run: where it left its output, what it cost, and the bytes that it stored."""
+
+    folder: Path
+    cost: Measurement
+    stored_bytes: int
+
+
+class Bench:
+    """One workload. Each costly thing is made when a scenario first asks for it, and then kept."""
+
+    def __init__(self, workload: Workload, settings: Settings, others: Callable[[Workload], "Bench"]) -> None:
+        self.workload = workload
+        self.settings = settings
+        self.at = others
+        self._simulator: SimulatorProcess | None = None
+
+    @property
+    def simulator(self) -> SimulatorProcess:
+        if self._simulator is None:
+            print(f"Preparing the {self.workload.name} workload", file=sys.stderr)
+            self._simulator = SimulatorProcess(self.workload)
+        return self._simulator
+
+    def close(self) -> None:
+        if self._simulator:
+            self._simulator.stop()
+
+    def folder(self) -> Path:
+        return Path(mkdtemp(prefix=f"{self.workload.name}-", dir=self.settings.scratch))
+
+    def repeat(self, run: Callable[[], Measurement]) -> Measurement:
+        """The median time and the highest peak of several runs."""
+        runs = [run()]
+        while len(runs) < self.settings.repeats and sum(one.seconds for one in runs) < REPEAT_SECONDS:
+            runs.append(run())
+        seconds, peak_bytes = median(one.seconds for one in runs), max(one.peak_bytes for one in runs)
+        return replace(runs[-1], seconds=seconds, peak_bytes=peak_bytes)
+
+    # The archiver
+
+    def archiver(self, folder: Path, *arguments: str) -> Measurement:
+        return self.simulator.measure([self.settings.archiver, *arguments], folder)
+
+    def time(self, *arguments: str) -> Measurement:
+        """Repeat a command on the shared archive. One that changes what is stored needs `copy_of_archive`."""
+        folder = self.first_snapshot.folder
+        return self.repeat(lambda: self.archiver(folder, *arguments))
+
+    @cached_property
+    def first_snapshot(self) -> Capture:
+        return self.capture()
+
+    def capture(self) -> Capture:
+        """Take a first snapshot into a new archive."""
+        folder = self.folder()
+
+        def run() -> Measurement:
+            _empty(folder)
+            self.archiver(folder, "init")
+            return self.archiver(folder, "snapshot")
+
+        cost = self.repeat(run)
+        self.check_archive(folder, self.workload.calls)
+        files = [path for part in ("records", "tables") for path in (folder / "archive" / part).rglob("*")]
+        return Capture(folder, cost, sum(path.stat().st_size for path in files if path.is_file()))
+
+    def copy_of_archive(self) -> Path:
+        folder = self.folder()
+        shutil.copytree(self.first_snapshot.folder, folder, dirs_exist_ok=True)
+        # Neither flushing the copy nor noticing the move should be charged to the command timed next.
+        os.sync()
+        self.archiver(folder, "snapshot")
+        return folder
+
+    def check_archive(self, folder: Path, production_runs: int) -> None:
+        count = self.archiver(folder, "sql", "select count(*) from production_runs", "--format", "csv")
+        _check_count("The archiver", count, production_runs)
+
+    # What it is compared with
+
+    @cached_property
+    def floor(self) -> Measurement:
+        folder = self.folder()
+        return self.repeat(lambda: self._peer(Path(sys.executable), "benchmarks.floor", folder))
+
+    @cached_property
+    def dlt_first_run(self) -> Capture:
+        folder = self.folder()
+
+        def run() -> Measurement:
+            _empty(folder)
+            return self._dlt(folder)
+
+        return Capture(folder, self.repeat(run), (folder / "bland.duckdb").stat().st_size)
+
+    @cached_property
+    def dlt_second_run(self) -> Measurement:
+        folder = self.dlt_first_run.folder
+        return self.repeat(lambda: self._dlt(folder))
+
+    def _dlt(self, folder: Path) -> Measurement:
+        if not self.settings.dlt_python.exists():
+            raise BenchmarkError(f"{self.settings.dlt_python} is missing: see benchmarks/requirements.txt")
+        return self._peer(self.settings.dlt_python, "benchmarks.dlt_peer", folder)
+
+    def _peer(self, python: Path, module: str, folder: Path) -> Measurement:
+        cost = self.simulator.measure(
+            [python, "-m", module], folder, PYTHONPATH=str(REPOSITORY), RUNTIME__DLTHUB_TELEMETRY="false"
+        )
+        _check_count(module, cost, self.workload.calls)
+        return cost
+
+
+def _empty(folder: Path) -> None:
+    shutil.rmtree(folder)
+    folder.mkdir()
+
+
+def _check_count(who: str, measurement: Measurement, expected: int) -> None:
+    """A time means nothing unless the whole job was done."""
+    if measurement.stdout.split()[-1:] != [str(expected)]:
+        raise BenchmarkError(f"{who} should have {expected} production runs, but said {measurement.stdout!r}")

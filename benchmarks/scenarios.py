@@ -1,0 +1,178 @@
+"""One scenario for each target. To add one, write a generator of results under `@scenario`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from benchmarks.bench import Bench
+from benchmarks.processes import Measurement, measure
+from benchmarks.results import Result, cost, faster, megabytes, verdict, within
+from benchmarks.workloads import BASE, CONCURRENCY, TEN_TIMES, TINY, WIDE, Workload
+
+LARGE = (BASE, WIDE, TEN_TIMES)
+ALL = (TINY, *LARGE)
+
+Run = Callable[[Bench], Iterator[Result]]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    run: Run
+    workloads: tuple[Workload, ...]
+
+
+SCENARIOS: dict[str, Scenario] = {}
+
+
+def scenario(*workloads: Workload) -> Callable[[Run], Run]:
+    """Run the function on each of these workloads. Its name, with hyphens, is what `--only` selects."""
+
+    def register(run: Run) -> Run:
+        SCENARIOS[run.__name__.replace("_", "-")] = Scenario(run, workloads)
+        return run
+
+    return register
+
+
+@scenario(*ALL)
+def peers(bench: Bench) -> Iterator[Result]:
+    yield cost("Floor: httpx and `json`", bench.floor)
+    yield cost("dlt, first run", bench.dlt_first_run.cost)
+    yield cost("dlt, second run", bench.dlt_second_run)
+    yield Result("dlt's database after its first run", megabytes(bench.dlt_first_run.stored_bytes))
+
+
+@scenario(*ALL)
+def first_snapshot(bench: Bench) -> Iterator[Result]:
+    ours = bench.first_snapshot.cost
+    yield cost("First snapshot", ours)
+    yield within("First snapshot", ours.seconds, bench.floor.seconds, times=1.5, of="the floor")
+    yield faster("First snapshot", ours.seconds, bench.dlt_first_run.cost.seconds, times=6, than="dlt")
+
+
+@scenario(*ALL)
+def full_unchanged(bench: Bench) -> Iterator[Result]:
+    ours, theirs = bench.time("snapshot", "--full").seconds, bench.dlt_second_run.seconds
+    yield faster("`--full` with nothing changed", ours, theirs, times=6, than="dlt's second run")
+
+
+@scenario(*ALL)
+def nothing_new(bench: Bench) -> Iterator[Result]:
+    work, ours = "Snapshot with nothing new", bench.time("snapshot")
+    yield cost(work, ours)
+    theirs = bench.at(TINY).dlt_second_run.seconds
+    yield faster(work, ours.seconds, theirs, times=3, than="dlt on the tiny organization")
+
+
+@scenario(TEN_TIMES)
+def add_calls(bench: Bench) -> Iterator[Result]:
+    ours, at_base = snapshot_adding_calls(bench).seconds, snapshot_adding_calls(bench.at(BASE)).seconds
+    yield within("Snapshot adding 1,000 calls", ours, at_base, times=1.3, of="the same at the base size")
+
+
+@scenario(BASE, WIDE)
+def latency(bench: Bench) -> Iterator[Result]:
+    delay = 0.1
+    bench.simulator.set_latency(delay)
+    try:
+        ours = bench.capture().cost
+    finally:
+        bench.simulator.reset()
+    ideal = ours.requests * delay / CONCURRENCY
+    formula = f"{ours.requests:,} requests at 100 ms, {CONCURRENCY} at once"
+    yield within("First snapshot with 100 ms of latency", ours.seconds, ideal, times=1.25, of=formula)
+
+
+@scenario(*LARGE)
+def memory(bench: Bench) -> Iterator[Result]:
+    def peak(work: str, measurement: Measurement) -> Result:
+        size = measurement.peak_bytes
+        return Result(f"Peak memory of {work}", megabytes(size), "Under 400 MB", verdict(size < 400e6))
+
+    yield peak("the first snapshot", bench.first_snapshot.cost)
+    folder = bench.copy_of_archive()
+    commands = {
+        "`snapshot --full`": ["snapshot", "--full"],
+        "exporting `audit_trail`": ["export", "csv", "--output", "trail.csv"],
+        "exporting `production_results`": [
+            "export",
+            "csv",
+            "--table",
+            "production_results",
+            "--output",
+            "results.csv",
+        ],
+        "`rebuild`": ["rebuild"],
+        "`verify`": ["verify"],
+        "`erase`": ["erase", "--call", bench.simulator.corrected_call, "--reason", "Benchmark", "--yes"],
+    }
+    for work, arguments in commands.items():
+        yield peak(work, bench.archiver(folder, *arguments))
+
+
+@scenario(*LARGE)
+def disk(bench: Bench) -> Iterator[Result]:
+    ours, theirs = bench.first_snapshot.stored_bytes, bench.dlt_first_run.stored_bytes
+    measured = f"{megabytes(ours)} against {megabytes(theirs)}: {ours / theirs:.0%}"
+    yield Result(
+        "Size of records and tables", measured, "At most 60% of dlt's database", verdict(ours <= 0.6 * theirs)
+    )
+
+
+@scenario(*LARGE)
+def verify(bench: Bench) -> Iterator[Result]:
+    yield from _whole_archive_pass(bench, "verify")
+
+
+@scenario(*LARGE)
+def rebuild(bench: Bench) -> Iterator[Result]:
+    yield from _whole_archive_pass(bench, "rebuild")
+
+
+@scenario(BASE, TEN_TIMES)
+def history(bench: Bench) -> Iterator[Result]:
+    ours, trivial = bench.time("history", bench.simulator.corrected_call), bench.time("sql", "select 1")
+    yield within("`history` of one call", ours.seconds, trivial.seconds, times=2, of='`sql "select 1"`')
+
+
+@scenario(TINY)
+def start_up(bench: Bench) -> Iterator[Result]:
+    folder = bench.folder()
+    ours = bench.repeat(lambda: measure([bench.settings.archiver, "--help"], folder))
+    bare = bench.repeat(lambda: measure([sys.executable, "-c", "import click"], folder))
+    yield within("`archiver --help`", ours.seconds, bare.seconds, times=2, of="importing click")
+
+
+@scenario(BASE, TEN_TIMES)
+def other_commands(bench: Bench) -> Iterator[Result]:
+    aggregate = "select value_key, state, count(*) from production_results group by all"
+    yield cost("`sql`, counting every result", bench.time("sql", aggregate))
+    yield cost("`export csv` of the audit trail", bench.time("export", "csv", "--output", "-"))
+    for command in ("snapshots", "plugins", "status", "checkpoint"):
+        yield cost(f"`{command}`", bench.time(command))
+
+
+def snapshot_adding_calls(bench: Bench, count: int = 1000) -> Measurement:
+    folder, added = bench.copy_of_archive(), 0
+
+    def run() -> Measurement:
+        nonlocal added
+        added += count
+        bench.simulator.add_calls(count)
+        return bench.archiver(folder, "snapshot")
+
+    try:
+        measurement = bench.repeat(run)
+    finally:
+        bench.simulator.reset()
+    bench.check_archive(folder, bench.workload.calls + added)
+    return measurement
+
+
+def _whole_archive_pass(bench: Bench, command: str) -> Iterator[Result]:
+    work, ours = f"`{command}`", bench.time(command).seconds
+    yield within(work, ours, bench.first_snapshot.cost.seconds, times=1, of="the first snapshot")
+    if bench.workload == TEN_TIMES:
+        yield within(
+            work, ours, bench.at(BASE).time(command).seconds, times=10, of="the same at the base size"
+        )

@@ -1,0 +1,30 @@
+"""The sizes and shapes of organization that are measured."""
+
+from dataclasses import dataclass
+
+CONCURRENCY = 8  # The archiver's default, which the peer and the floor are given too.
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Each agent has one disposition, and each call one production run."""
+
+    name: str
+    calls: int
+    test_runs: int
+    revisions: int
+    rows_per_test_run: int = 250
+    agents: int = 1
+    values: int = 6
+    rationale_sentences: int = 1
+    days: int = 90
+
+
+TINY = Workload("tiny", calls=20, test_runs=1, rows_per_test_run=10, revisions=9)
+BASE = Workload("base", calls=50_000, test_runs=40, revisions=600)
+TEN_TIMES = Workload("ten-times", calls=500_000, test_runs=400, revisions=6_000)
+WIDE = Workload(
+    "wide", calls=10_000, test_runs=10, revisions=600, agents=10, values=50, rationale_sentences=12
+)
+
+WORKLOADS = {workload.name: workload for workload in (TINY, BASE, WIDE, TEN_TIMES)}
