@@ -23,13 +23,9 @@ def main() -> None:
     with ThreadPoolExecutor(CONCURRENCY) as pool:
         others = [pool.submit(client.members, agents[0]["org_id"])]
         dispositions = list(chain.from_iterable(pool.map(client.dispositions, agents)))
-        others += [
-            pool.submit(read, item) for item in dispositions for read in (client.versions, client.backfills)
-        ]
+        others += [pool.submit(read, item) for item in dispositions for read in (client.versions, client.backfills)]
         histories = pool.map(read_rows, chain.from_iterable(pool.map(client.test_runs, dispositions)))
-        counts = [
-            pool.submit(count_runs, agent, calls) for calls in client.call_batches() for agent in agents
-        ]
+        counts = [pool.submit(count_runs, agent, calls) for calls in client.call_batches() for agent in agents]
         others += [pool.submit(client.revisions, path) for path in chain.from_iterable(histories)]
         for future in others:
             future.result()

@@ -37,9 +37,7 @@ def cost(work: str, measurement: Measurement) -> Result:
 
 def faster(work: str, ours: float, theirs: float, *, times: float, than: str) -> Result:
     measured = f"{seconds(ours)} against {seconds(theirs)}: {theirs / ours:.2f} times as fast"
-    return Result(
-        work, measured, f"At least {times:g} times as fast as {than}", verdict(theirs >= ours * times)
-    )
+    return Result(work, measured, f"At least {times:g} times as fast as {than}", verdict(theirs >= ours * times))
 
 
 def within(work: str, ours: float, reference: float, *, times: float, of: str) -> Result:

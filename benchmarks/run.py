@@ -28,9 +28,7 @@ def argument_parser() -> argparse.ArgumentParser:
         default=Path(sys.executable).with_name("archiver"),
         help="the command to time",
     )
-    add(
-        "--dlt-python", type=Path, default=REPOSITORY / ".venv-bench/bin/python", help="a Python that has dlt"
-    )
+    add("--dlt-python", type=Path, default=REPOSITORY / ".venv-bench/bin/python", help="a Python that has dlt")
     # Not the system's temporary folder, which may be in memory, where syncs cost nothing.
     add("--scratch", type=Path, default=REPOSITORY / ".bench", help="a folder on the disk to measure")
     return parser
@@ -69,9 +67,7 @@ def main() -> int:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(dir=options.scratch))).absolute()
         # Not resolved: following a virtual environment's link to its Python would leave the environment.
-        settings = Settings(
-            options.archiver.absolute(), options.dlt_python.absolute(), scratch, options.repeats
-        )
+        settings = Settings(options.archiver.absolute(), options.dlt_python.absolute(), scratch, options.repeats)
 
         @cache
         def bench(workload: Workload) -> Bench:

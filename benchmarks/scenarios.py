@@ -114,9 +114,7 @@ def memory(bench: Bench) -> Iterator[Result]:
 def disk(bench: Bench) -> Iterator[Result]:
     ours, theirs = bench.first_snapshot.stored_bytes, bench.dlt_first_run.stored_bytes
     measured = f"{megabytes(ours)} against {megabytes(theirs)}: {ours / theirs:.0%}"
-    yield Result(
-        "Size of records and tables", measured, "At most 60% of dlt's database", verdict(ours <= 0.6 * theirs)
-    )
+    yield Result("Size of records and tables", measured, "At most 60% of dlt's database", verdict(ours <= 0.6 * theirs))
 
 
 @scenario(*LARGE)
@@ -173,6 +171,4 @@ def _whole_archive_pass(bench: Bench, command: str) -> Iterator[Result]:
     work, ours = f"`{command}`", bench.time(command).seconds
     yield within(work, ours, bench.first_snapshot.cost.seconds, times=1, of="the first snapshot")
     if bench.workload == TEN_TIMES:
-        yield within(
-            work, ours, bench.at(BASE).time(command).seconds, times=10, of="the same at the base size"
-        )
+        yield within(work, ours, bench.at(BASE).time(command).seconds, times=10, of="the same at the base size")

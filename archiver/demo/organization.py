@@ -20,9 +20,7 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
-def _atomic(
-    change: Callable[Concatenate["Organization", _P], _R],
-) -> Callable[Concatenate["Organization", _P], _R]:
+def _atomic(change: Callable[Concatenate["Organization", _P], _R]) -> Callable[Concatenate["Organization", _P], _R]:
     @wraps(change)
     def locked(self: "Organization", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         with self.lock:
@@ -94,9 +92,7 @@ class Organization:
         self.deleted.discard(agent_id)
 
     @_atomic
-    def add_disposition(
-        self, agent_id: str, key: str | None = None, name: str | None = None, values: int = 6
-    ) -> str:
+    def add_disposition(self, agent_id: str, key: str | None = None, name: str | None = None, values: int = 6) -> str:
         disposition_id = self.content.uuid()
         key = key or (f"call_review_{len(self.dispositions) + 1}" if self.dispositions else "call_review")
         draft = shapes.definition(name or label(key), self.content.questions(values, set()))

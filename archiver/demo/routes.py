@@ -87,9 +87,7 @@ class Routes:
     def _route_dispositions(self, agent_id: str, path: list[str], query: Query) -> Reply:
         dispositions = self.org.dispositions
         if not path:
-            return success(
-                {"dispositions": [dispositions[key] for key in self._live(dispositions, agent_id)]}
-            )
+            return success({"dispositions": [dispositions[key] for key in self._live(dispositions, agent_id)]})
         if path == ["call-runs"]:
             return self._call_runs(agent_id, query)
         disposition_id, *rest = path

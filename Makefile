@@ -1,0 +1,51 @@
+# Every target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint soak bench spark
+
+demo: .venv/installed
+	$(BIN)/archiver demo
+	@echo
+	@echo "Before those, put archiver on your PATH: . $(CURDIR)/$(BIN)/activate"
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The seeded tests at full length, with 200 kills among them.
+soak: .venv/installed-dev
+	$(BIN)/pytest -n auto --soak
+
+bench: .venv/installed .venv-bench/installed
+	$(BIN)/python -m benchmarks.run $(BENCH)
+
+# Needs Java 17 or later.
+spark: .venv/installed-dev .venv-spark/installed
+	SPARK_PYTHON=$(CURDIR)/.venv-spark/bin/python $(BIN)/pytest tests/spark/check_spark.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/installed
+
+.venv-bench/installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --requirement $<
+	touch $@
+
+.venv-spark/installed:
+	$(PYTHON) -m venv .venv-spark
+	.venv-spark/bin/pip install --quiet pyspark
+	touch $@

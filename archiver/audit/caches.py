@@ -1,0 +1,162 @@
+"""Checking that what queries read, tables/ and archive.duckdb, says what the records say."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+import msgspec
+import pyarrow as pa
+
+from archiver.audit.report import Verdict
+from archiver.errors import CheckFailedError
+from archiver.store import files
+from archiver.store.log import Log
+from archiver.store.parquet import row_groups
+from archiver.tables import database
+from archiver.tables import manifest as manifests
+from archiver.tables.derive import Deriver
+from archiver.tables.manifest import Manifest, TableFile
+from archiver.tables.sources import Sources
+from archiver.tables.updater import Origin, engine_versions, matches_its_name, table_files_on_disk
+
+_REBUILD = "Run `archiver rebuild`."
+
+
+class CacheCheck:
+    """Make it before the log is read: a writer publishes these after their entry, so they are never ahead."""
+
+    def __init__(self, root: Path, scratch: Path) -> None:
+        self.verdict = Verdict()
+        self._root = root
+        self._scratch = scratch
+        self._database = scratch / "copy" / database.PATH
+        self._database.parent.mkdir()
+        # A copy, since an open client may hold a lock on the file.
+        with suppress(FileNotFoundError):
+            shutil.copyfile(root / database.PATH, self._database)
+        self._document = manifests.read_document(root)
+        self._manifest: Manifest | None = None
+        self._deriver = Deriver(scratch, every_table=True)
+        self._records_end = 0
+
+    def begin(self, log: Log, chain: Verdict) -> None:
+        """Check the manifest and the files' hashes. Tables from a lost entry are a fault of the `chain`."""
+        if self._document is None:
+            if log.head.number:
+                self._stale("There are no tables.")
+            return
+        try:
+            manifest = manifests.parse(self._document)
+            if manifest.key is not None and not manifests.is_ahead(manifest, log):
+                manifests.check_signature(manifest, self._document, log)
+        except CheckFailedError as error:
+            self.verdict.fail(error)
+            return
+        if manifests.is_ahead(manifest, log):
+            chain.fail(
+                f"{manifests.PATH} was built from log entry {manifest.entry}, which is now missing or different."
+            )
+            return
+        self._check_hashes(manifest)
+        if reason := manifests.why_unusable(manifest, log):
+            self._stale(f"The tables {reason}, so queries pass them over.")
+            return
+        if manifest.entry < log.head.number:
+            self._stale(f"The tables are behind the log, at snapshot {manifest.snapshot}.")
+        self._manifest, self._records_end = manifest, log.entry(manifest.entry).records.end
+
+    def add_records(self, rows: pa.Table) -> None:
+        if (wanted := self._records_end - rows["seq"][0].as_py()) > 0:
+            self._deriver.add_records(rows.slice(0, wanted))
+
+    def finish(self, log: Log) -> Verdict:
+        listed = {file.path for file in self._manifest.files()} if self._manifest else set()
+        for path in set(table_files_on_disk(self._root)) - listed:
+            with suppress(FileNotFoundError):
+                if not matches_its_name(self._root, path):
+                    self.verdict.fail(f"{path} was changed: its SHA-256 is not the signed one.")
+        if self._manifest and not self.verdict.faults:
+            self._deriver.add_entries(log.up_to(self._manifest.entry), 0)
+            derived = self._deriver.finish()
+            if derived.keys() != self._manifest.tables.keys():
+                self.verdict.fail(f"{manifests.PATH} does not list the tables that the records give.")
+            for table in derived.keys() & self._manifest.tables.keys():
+                if wrong := self._first_difference(self._manifest.tables[table], derived[table]):
+                    self.verdict.fail(f"{wrong} does not say what the records say.")
+        if not self.verdict.faults:
+            try:
+                self._check_database(log)
+            except CheckFailedError as error:
+                self.verdict.fail(error)
+        if self.verdict.result == "reported":
+            return self.verdict.conclude(f"Out of date, which is not tampering. {_REBUILD}")
+        return self.verdict.conclude("tables/ and archive.duckdb say what the records say.")
+
+    def _stale(self, note: str) -> None:
+        self.verdict.notes.append(note)
+        if not self.verdict.faults:
+            self.verdict.result = "reported"
+
+    def _check_hashes(self, manifest: Manifest) -> None:
+        for file in manifest.files():
+            if (self._root / file.path).exists() and files.sha256(self._root / file.path) != file.sha256:
+                self.verdict.fail(f"{file.path} was changed: its SHA-256 is not the signed one.")
+
+    def _first_difference(self, listed: list[TableFile], derived: Path) -> str | None:
+        if [file.sha256 for file in listed] == [files.sha256(derived)]:
+            return None
+        expected, path = row_groups(derived), manifests.PATH
+        pending: pa.Table | None = None
+        for path, rows in self._listed_rows(listed):
+            while len(rows):
+                pending = pending or next(expected, None)
+                if not pending:
+                    return path
+                count = min(len(rows), len(pending))
+                if not rows.slice(0, count).equals(pending.slice(0, count)):
+                    return path
+                rows, pending = rows.slice(count), pending.slice(count)
+        return path if pending or any(map(len, expected)) else None
+
+    def _listed_rows(self, listed: list[TableFile]) -> Iterator[tuple[str, pa.Table]]:
+        for file in listed:
+            try:
+                yield from ((file.path, rows) for rows in row_groups(self._root / file.path))
+            except (pa.ArrowException, OSError):
+                self.verdict.fail(f"{file.path} is not readable Parquet.")
+
+    def _check_database(self, log: Log) -> None:
+        name = database.PATH
+        if not self._database.exists():
+            if log.head.number:
+                self._stale(f"There is no {name}.")
+            return
+        if (journal := self._root / f"{name}.wal").exists() and journal.stat().st_size:
+            raise CheckFailedError(f"{name} was changed: a client left its changes in {journal.name}.")
+        try:
+            document, defined = database.read_catalog(self._database)
+            origin = msgspec.json.decode(document.partition(b"\n")[0], type=Origin)
+        except (duckdb.Error, msgspec.DecodeError, UnicodeDecodeError):
+            raise CheckFailedError(f"{name} was changed: it is not a file that archiver wrote.") from None
+        made_from = origin.manifest
+        if not log.holds(made_from.entry, made_from.entry_hash):
+            raise CheckFailedError(f"{name} was made from a log entry that this archive does not hold.")
+        if made_from.key is not None:
+            manifests.check_signature(made_from, document, log, name)
+        current = self._manifest and self._manifest.entry == made_from.entry
+        if self._manifest and current and files.sha256(self._database) != self._manifest.database_sha256:
+            raise CheckFailedError(f"{name} was changed: its SHA-256 is not the signed one.")
+        if origin.root != str(self._root):
+            self._stale(f"{name} still reads from {origin.root}, where the archive was.")
+        elif (origin.views_version, origin.duckdb_version) != engine_versions():
+            self._stale(f"{name} was written by another release, so its views were not compared.")
+        elif not self._manifest or not current:
+            self._stale(f"{name} does not go with the present tables, so its views were not compared.")
+        else:
+            fresh = self._scratch / name
+            record_files = log.up_to(made_from.entry).record_files()
+            database.write_database(fresh, Sources(self._root, self._manifest.tables, record_files, {}), document)
+            if database.read_catalog(fresh)[1] != defined:
+                raise CheckFailedError(f"{name} was changed: its views are not the ones that archiver defines.")

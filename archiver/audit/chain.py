@@ -1,0 +1,154 @@
+"""Checking the log: signatures, links, and the files that it lists. No trust in any key is involved."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from archiver.audit.report import Verdict
+from archiver.audit.trust import Signed
+from archiver.errors import CheckFailedError
+from archiver.store import files
+from archiver.store.entries import (
+    NAMESPACE,
+    Added,
+    Entry,
+    NewerFormatError,
+    RecordFile,
+    endorsement_message,
+    entry_path,
+)
+from archiver.store.log import listing
+from archiver.store.merkle import MerkleRoot
+from archiver.store.rewrite import written_by
+from archiver.store.signing import fingerprint, is_signed, read_signed_entry
+
+
+class Commit(NamedTuple):
+    number: int
+    snapshot: int
+    records: Added
+    erased: frozenset[str]
+
+
+@dataclass
+class Chain:
+    verdict: Verdict = field(default_factory=Verdict)
+    head: Entry | None = None
+    signed: list[Signed] = field(default_factory=list)
+    commits: list[Commit] = field(default_factory=list)
+    """The entries that add or erase records."""
+    live: dict[str, RecordFile] = field(default_factory=dict)
+
+
+def check_chain(root: Path) -> Chain:
+    # Files first: a writer publishes them before their entry, so none can be from further ahead than one.
+    on_disk = {f"records/{name}" for name in files.names_in(root / "records")}
+    numbers, strays = listing(root)
+    chain = Chain()
+    retired: dict[str, RecordFile] = {}
+    retired_keys: set[str] = set()
+    fail = chain.verdict.fail
+    for path in strays:
+        fail(f"{path} does not belong in the log.")
+    before: tuple[Entry, str] | None = None
+    for expected, number in zip([0, *(n + 1 for n in numbers)], numbers, strict=False):
+        name = entry_path(number)
+        if number != expected:
+            fail(
+                f"{entry_path(expected)} is missing"
+                + (f", as are {n} after it." if (n := number - expected - 1) else ".")
+            )
+            before = None
+        try:
+            document = (root / name).read_bytes()
+            entry = read_signed_entry(document, name)
+            if entry.number != number:
+                raise CheckFailedError(f"{name} is out of place: it holds entry {entry.number}.")
+        except (CheckFailedError, NewerFormatError, IsADirectoryError) as error:
+            fail(error)
+            before = None
+            continue
+        if fault := _breaks_rule(entry, before, retired_keys, chain.live if not chain.verdict.faults else None):
+            fail(f"{name} {fault}")
+        if entry.rotation:
+            retired_keys.add(entry.rotation.retired_key)
+            if entry.rotation.endorsement is None:
+                chain.verdict.notes.append(
+                    f"Entry {number} replaced {fingerprint(entry.rotation.retired_key)} as lost."
+                )
+        if entry.rewrite:
+            retired |= {
+                path: chain.live[path] for path in entry.rewrite.retired if path in on_disk and path in chain.live
+            }
+            chain.live = {file.path: file for file in entry.rewrite.kept}
+        chain.live |= {file.path: file for file in entry.files}
+        erased = frozenset(entry.rewrite.erased if entry.rewrite else ())
+        if entry.records.count or erased:
+            chain.commits.append(Commit(number, entry.snapshot, entry.records, erased))
+        chain.signed.append(Signed(name, entry.key, NAMESPACE, entry.time))
+        chain.head, before = entry, (entry, hashlib.sha256(document).hexdigest())
+    _check_files(root, chain, on_disk, retired)
+    return chain
+
+
+def _breaks_rule(
+    entry: Entry, before: tuple[Entry, str] | None, retired_keys: set[str], live: dict[str, RecordFile] | None
+) -> str | None:
+    details = {"snapshot": entry.capture, "rewrite": entry.rewrite, "rotate": entry.rotation}
+    if any((entry.type == kind) != (held is not None) for kind, held in details.items()):
+        return f"does not hold what a {entry.type} entry holds."
+    if (entry.type == "init") != (entry.number == 0):
+        return "is out of place: the log starts with its one init entry."
+    if not entry.records.count and entry.records.root != MerkleRoot().hexdigest():
+        return "has a Merkle root but no records."
+    if before is None:
+        start = (
+            entry.previous,
+            entry.snapshot,
+            entry.records.end,
+            entry.files,
+            entry.previous_files,
+            entry.last_erasure,
+        )
+        return "is not a valid first entry." if entry.number == 0 and start != (None, 0, 1, [], 0, 0) else None
+    last, last_hash = before
+    if entry.previous != last_hash or entry.archive != last.archive:
+        return f"does not follow {entry_path(last.number)}: one of them was replaced."
+    erasure = entry.number if entry.rewrite and entry.rewrite.erased else last.last_erasure
+    expected = (last.snapshot + bool(entry.capture), last.records.end, last.last_files, erasure)
+    if (entry.snapshot, entry.records.first, entry.previous_files, entry.last_erasure) != expected:
+        return "does not go on from the numbers in the entry before it."
+    if entry.rotation:
+        message, endorsement = (endorsement_message(last.archive, last_hash, entry.key), entry.rotation.endorsement)
+        if entry.rotation.retired_key != last.key or entry.key in {last.key, *retired_keys}:
+            return "does not replace the current key with a new one."
+        if endorsement is not None and not is_signed(message, endorsement.encode(), last.key, NAMESPACE):
+            return "is not endorsed by the key that it retires."
+    elif entry.key != last.key:
+        return f"is signed by {fingerprint(entry.key)}, which is not the archive's key at that point."
+    if any(written_by(file.path) != entry.number for file in entry.files):
+        return "lists a file that is named for another entry."
+    if entry.rewrite and live is not None:
+        kept = [file for file in live.values() if file.path not in entry.rewrite.retired]
+        if set(kept) != set(entry.rewrite.kept) or not live.keys() >= set(entry.rewrite.retired):
+            return "does not account for the record files that were in use."
+    return None
+
+
+def _check_files(root: Path, chain: Chain, on_disk: set[str], retired: dict[str, RecordFile]) -> None:
+    verdict, log_is_sound = chain.verdict, not chain.verdict.faults
+    for file in [*chain.live.values(), *(file for file in retired.values() if (root / file.path).exists())]:
+        try:
+            files.check_sha256(root, file.path, file.sha256)
+        except CheckFailedError as error:
+            verdict.fail(error)
+    if not chain.head or not log_is_sound:
+        return
+    for path in sorted(on_disk - chain.live.keys() - retired.keys()):
+        if written_by(path) == chain.head.number + 1:
+            verdict.notes.append(f"{path} is from a run that has not committed. Nothing reads it.")
+        elif (root / path).exists():
+            verdict.fail(f"{path} is not listed in the log.")
+    if any((written_by(path) or 0) < chain.head.last_erasure for path in retired):
+        verdict.notes.append("An erasure was cut short, and its content is still on disk. Run `archiver rebuild`.")

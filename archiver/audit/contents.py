@@ -1,0 +1,90 @@
+"""Checking the records against the Merkle roots that their entries signed."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+
+from archiver.audit.chain import Chain
+from archiver.errors import CheckFailedError
+from archiver.store.entries import RecordFile, entry_path
+from archiver.store.merkle import MerkleRoot
+from archiver.store.parquet import row_groups
+from archiver.store.records import SALT_BYTES, SCHEMA, STUB_COLUMNS, Record, from_arrow, is_erased
+from archiver.tables import engine
+
+_CONTENT = [name for name in Record.__struct_fields__ if name not in STUB_COLUMNS]
+
+
+class _Erasure(msgspec.Struct):
+    record_hashes: list[str]
+
+
+def check_records(root: Path, chain: Chain, scratch: Path, on_rows: Callable[[pa.Table], None]) -> None:
+    """Raises at the first fault. The files must have passed their own hashes."""
+    live = sorted(chain.live.values(), key=lambda file: file.first)
+    records = _records(root, live, on_rows)
+    stubs: dict[str, str] = {}
+    for commit in chain.commits:
+        tree, explained, path = MerkleRoot(), set(), entry_path(commit.number)
+        for seq, (path, record) in enumerate(islice(records, commit.records.count), commit.records.first):
+            if (record.seq, record.snapshot) != (seq, commit.snapshot) or not record.hash:
+                raise CheckFailedError(f"{path} holds record {record.seq} where record {seq} belongs.")
+            if is_erased(record) and all(getattr(record, name) is None for name in _CONTENT):
+                stubs[record.hash.hex()] = f"{path} lacks the content of record {seq}, which no entry erased."
+            elif not _matches_its_hash(record):
+                raise CheckFailedError(f"{path}: record {seq} was changed. It does not match its hash.")
+            elif record.kind == "erasure":
+                explained.update(msgspec.json.decode(record.body, type=_Erasure).record_hashes)
+            tree.extend((record.hash,))
+        if (tree.count, tree.hexdigest()) != (commit.records.count, commit.records.root):
+            raise CheckFailedError(f"{path} does not hold the records that {entry_path(commit.number)} signed.")
+        if explained != commit.erased or not all(stubs.pop(erased, None) for erased in commit.erased):
+            raise CheckFailedError(f"{entry_path(commit.number)} does not match its erasure record or its stubs.")
+    if stubs:
+        raise CheckFailedError(next(iter(stubs.values())))
+    if extra := next(records, None):
+        raise CheckFailedError(f"{extra[0]} holds record {extra[1].seq}, which no entry signed.")
+    if live:
+        _check_versions(root, live, scratch)
+
+
+def _matches_its_hash(record: Record) -> bool:
+    required = (record.observed_at, record.missing, record.kind, record.key, record.context, record.body)
+    # The hash cannot tell these from null, and a query can.
+    ambiguous = record.replaces == 0 or record.subject == ""
+    whole = None not in required and len(record.salt or b"") == SALT_BYTES and not ambiguous
+    return whole and record.compute_hash() == record.hash
+
+
+def _records(root: Path, live: list[RecordFile], on_rows: Callable[[pa.Table], None]) -> Iterator[tuple[str, Record]]:
+    seq = 1
+    for file in live:
+        first = seq
+        try:
+            for rows in row_groups(root / file.path):
+                if rows.schema != SCHEMA:
+                    raise CheckFailedError(f"{file.path} does not have the columns of a record file.")
+                on_rows(rows)
+                seq += len(rows)
+                for record in from_arrow(rows):
+                    yield file.path, record
+        except (pa.ArrowException, UnicodeDecodeError) as error:
+            raise CheckFailedError(f"{file.path} is not a readable record file ({error}).") from None
+        if (first, seq) != (file.first, file.end):
+            raise CheckFailedError(f"{file.path} does not hold the span of records that the log gives for it.")
+
+
+def _check_versions(root: Path, live: list[RecordFile], scratch: Path) -> None:
+    """Queries find the latest version through `replaces`, so a false one could hide a record."""
+    with engine.connect(scratch / "spill") as connection:
+        wrong = connection.sql(f"""
+            SELECT seq FROM {engine.read_parquet([root / file.path for file in live])} WHERE salt IS NOT NULL
+            QUALIFY replaces IS DISTINCT FROM lag(seq) OVER (PARTITION BY md5_number(kind || ' ' || key) ORDER BY seq)
+            LIMIT 1
+        """).fetchall()
+    for (seq,) in wrong:
+        path = next(file.path for file in live if seq < file.end)
+        raise CheckFailedError(f"{path}: record {seq} does not name the version before it.")

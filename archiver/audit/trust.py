@@ -1,0 +1,33 @@
+"""The verdict on who signed."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from archiver.audit.report import Verdict
+from archiver.store.signers import Signer, is_trusted
+from archiver.store.signing import fingerprint
+
+
+class Signed(NamedTuple):
+    name: str
+    key: str
+    namespace: str
+    time: datetime
+
+
+def check_signers(signed: Iterable[Signed], signers: list[Signer] | None) -> Verdict:
+    verdict = Verdict()
+    keys: dict[str, bool] = {}
+    for name, key, namespace, time in signed:
+        if keys.setdefault(key, True) and signers is not None and not is_trusted(signers, key, namespace, time):
+            keys[key] = False
+            verdict.fail(f"{name} is signed by {fingerprint(key)}, which is not a trusted signer.")
+    verdict.facts["keys"] = [fingerprint(key) for key in keys]
+    named = ", ".join(verdict.facts["keys"])
+    if signers is None:
+        verdict.result = "not checked"
+        return verdict.conclude(
+            f"There is no key to check against, so anyone could have signed. Give --signers. It names {named}."
+        )
+    return verdict.conclude(f"Signed by the trusted key{'s' * (len(keys) > 1)} {named}.")

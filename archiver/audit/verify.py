@@ -1,0 +1,77 @@
+"""Verifying a whole archive, with a separate verdict on each thing that can be known."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from archiver.audit import checkpoint
+from archiver.audit.caches import CacheCheck
+from archiver.audit.chain import check_chain
+from archiver.audit.contents import check_records
+from archiver.audit.coverage import read_coverage
+from archiver.audit.report import Report, Verdict
+from archiver.audit.trust import check_signers
+from archiver.errors import CheckFailedError
+from archiver.reader import open_archive
+from archiver.store.log import Log, newest_number
+from archiver.store.signers import Signer
+from archiver.store.staging import Background
+from archiver.times import format_duration, format_time
+
+_MOST_OUTAGES_NOTED = 5
+
+
+def verify_archive(root: Path, signers: list[Signer] | None, against: str | None = None) -> Report:
+    """`against` is the text of a checkpoint. With no `signers`, who signed is not checked."""
+    root = root.resolve()
+    if newest_number(root) is None:
+        nothing = Verdict()
+        nothing.fail(f"There is no archive at {root}: log/ holds no entry.")
+        return Report({"chain": nothing.conclude("")})
+    unreached = Verdict("The log or the records are damaged.", "not checked")
+    tables, coverage, anchor = unreached, unreached, unreached if against else checkpoint.unchecked()
+    with tempfile.TemporaryDirectory(prefix="archiver-") as scratch, closing(Background()) as background:
+        caches = CacheCheck(root, Path(scratch))
+        chain = check_chain(root)
+        try:
+            if chain.head:
+                log = Log(root).up_to(chain.head.number)
+                if against is not None:
+                    anchor = checkpoint.check_checkpoint(against, log, signers)
+                if not chain.verdict.faults:
+                    caches.begin(log, chain.verdict)
+                    check_records(root, chain, Path(scratch), lambda rows: background.run(caches.add_records, rows))
+                if not chain.verdict.faults:
+                    background.wait()
+                    tables = caches.finish(log)
+                    coverage = _coverage(root, log, tables_are_sound=not tables.faults)
+        except CheckFailedError as error:
+            if not chain.verdict.faults:
+                chain.verdict.fail(error)
+    if head := chain.head:
+        erased = sum(len(commit.erased) for commit in chain.commits)
+        chain.verdict.facts = {"archive": head.archive, "snapshot": head.snapshot, "entries": head.number + 1}
+        chain.verdict.facts |= {"records": head.records.end - 1, "erased_records": erased}
+    summary = "{entries:,} log entries and {records:,} records are intact, up to snapshot {snapshot}."
+    chain.verdict.conclude(summary.format_map(chain.verdict.facts) if head else "")
+    if head and erased:
+        chain.verdict.notes.append(f"{erased:,} of the records were erased, on the record: see the erasures table.")
+    signer = check_signers(chain.signed, signers) if head else unreached
+    return Report(
+        {"chain": chain.verdict, "tables": tables, "signer": signer, "checkpoint": anchor, "coverage": coverage}
+    )
+
+
+def _coverage(root: Path, log: Log, tables_are_sound: bool) -> Verdict:
+    with open_archive(root, log.head.snapshot or None, trust="tables" if tables_are_sound else "records") as archive:
+        coverage = read_coverage(archive)
+    verdict = Verdict(result="reported", facts=msgspec.to_builtins(coverage))
+    for outage in sorted(coverage.outages, key=lambda outage: outage.start - outage.end)[:_MOST_OUTAGES_NOTED]:
+        length = format_duration(outage.end - outage.start)
+        verdict.notes.append(f"No complete snapshot for {length} from {format_time(outage.start)}.")
+    verdict.notes += [f"Open gaps of kind {kind}: {count:,}." for kind, count in coverage.open_gaps.items()]
+    taken = ", ".join(f"{count:,} {status}" for status, count in coverage.snapshots.items()) or "none"
+    gaps = sum(coverage.open_gaps.values())
+    return verdict.conclude(f"Snapshots: {taken}. Outages: {len(coverage.outages):,}. Open gaps: {gaps:,}.")

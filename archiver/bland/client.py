@@ -1,0 +1,204 @@
+"""GET requests to Bland: the key, limits, retries. The archiver sends no other kind."""
+
+import asyncio
+import ipaddress
+import re
+import ssl
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import httpx
+import msgspec
+import tenacity
+
+from archiver.bland.errors import (
+    BlandDownError,
+    BlandError,
+    ForbiddenError,
+    KeyRejectedError,
+    NotFoundError,
+    RateLimitedError,
+    TooLargeError,
+    TransientError,
+)
+from archiver.bland.pacing import Pacer, retry_after_seconds
+from archiver.config import BlandSettings
+from archiver.errors import UsageError
+from archiver.jsontext import nests_deeper_than, without_lone_surrogates
+from archiver.version import VERSION
+
+T = TypeVar("T")
+Query = dict[str, str | int]
+
+MOST_RESPONSE_BYTES = 64 << 20
+MOST_NESTING = 200
+ATTEMPTS = 6
+FIRST_BACKOFF_SECONDS = 0.25
+_RETRY_SECONDS = 45
+_PROBE_SECONDS = 10
+_SLOWEST_ANSWER_IN_TIMEOUTS = 2
+# A shorter key is a test's dummy, and would match ordinary text.
+_SHORTEST_REAL_KEY = 16
+_REDACTED = "[API key removed]"
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+class _Complaint(msgspec.Struct):
+    message: str = ""
+    errors: "list[_Complaint] | None" = None
+
+
+def clean_key(key: str | None) -> str:
+    key = (key or "").strip()
+    if not key:
+        raise UsageError("BLAND_API_KEY is not set. Copy a key from Bland's dashboard and export it.")
+    if not re.fullmatch(r"[ -~]+", key):
+        raise UsageError("BLAND_API_KEY holds a line break or a character that no key has. Copy it again.")
+    return key
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def check_base_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or url.userinfo or (url.port or 0) > 65535:
+        raise UsageError("The base URL should look like https://api.bland.ai. Check base_url and BLAND_BASE_URL.")
+    if url.scheme == "http" and not _is_loopback(url.host):
+        raise UsageError(f"http://{url.host} would expose the API key. Use https:// in the base URL.")
+    return url
+
+
+class Client:
+    def __init__(self, settings: BlandSettings, key: str) -> None:
+        url = check_base_url(settings.base_url)
+        self.requests = 0
+        self._key = key
+        self._host = url.netloc.decode()
+        self._deadline = settings.timeout_seconds * _SLOWEST_ANSWER_IN_TIMEOUTS
+        self._slots = asyncio.Semaphore(settings.concurrency)
+        self._pacer = Pacer(settings.requests_per_minute)
+        self._last_answer: float | None = None
+        secure = url.scheme == "https"
+        self._http = httpx.AsyncClient(
+            base_url=url,
+            headers={"authorization": key, "accept-encoding": "gzip", "user-agent": f"bland-archiver/{VERSION}"},
+            timeout=settings.timeout_seconds,
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.concurrency),
+            # Plain HTTP is loopback: a proxy from the environment would see the key, and no CA is needed.
+            trust_env=secure,
+            verify=secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        )
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def get(self, path: str, query: Query, parse: Callable[[bytes], T]) -> T:
+        """An answer that `parse` cannot decode is a fault of the moment, never an empty result."""
+        began = time.monotonic()
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(TransientError),
+            stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_after_delay(_RETRY_SECONDS),
+            wait=tenacity.wait_exponential(FIRST_BACKOFF_SECONDS) + tenacity.wait_random(0, FIRST_BACKOFF_SECONDS),
+            reraise=True,
+        )
+        try:
+            return await retrying(self._attempt, path, query, parse)
+        except TransientError as error:
+            if await self._is_down(began, error):
+                advice = (
+                    "Try again later, or set requests_per_minute."
+                    if isinstance(error, RateLimitedError)
+                    else "Check the network and the base URL, then try again."
+                )
+                raise BlandDownError(f"Cannot reach Bland at {self._host}. {error} {advice}") from None
+            raise
+
+    async def _is_down(self, began: float, error: TransientError) -> bool:
+        """Tell one broken route, which should not stop the others, from a broken service."""
+        if self._last_answer is None:
+            return True
+        if self._last_answer > time.monotonic() - min(_PROBE_SECONDS, (time.monotonic() - began) / 2):
+            return False
+        if isinstance(error, RateLimitedError) and time.monotonic() - began > _RETRY_SECONDS:
+            return True
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                msgspec.json.decode(await self._download("/v2/agents", {"limit": 1}), type=msgspec.Raw)
+        except (BlandError, TimeoutError, msgspec.DecodeError):
+            return True
+        self._last_answer = time.monotonic()
+        return False
+
+    async def _attempt(self, path: str, query: Query, parse: Callable[[bytes], T]) -> T:
+        async with self._slots:
+            body = await self._download(path, query)
+        if len(self._key) >= _SHORTEST_REAL_KEY:
+            body = body.replace(self._key.encode(), _REDACTED.encode())
+        if nests_deeper_than(body, MOST_NESTING):
+            raise BlandError(f"Bland's answer is nested deeper than the limit of {MOST_NESTING} levels.")
+        try:
+            answer = parse(body)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise TransientError(f"The answer was not the expected JSON ({self._scrub(error)}).") from None
+        self._last_answer = time.monotonic()
+        self._pacer.speed_up()
+        return answer
+
+    async def _download(self, path: str, query: Query) -> bytes:
+        await self._pacer.wait()
+        self.requests += 1
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(self._deadline), self._http.stream("GET", path, params=query) as response:
+                if "," in response.headers.get("content-encoding", ""):
+                    raise BlandError("Bland's answer is compressed more than once, so its size cannot be bounded.")
+                async for chunk in response.aiter_bytes():
+                    chunks.append(chunk)
+                    if (size := size + len(chunk)) > MOST_RESPONSE_BYTES:
+                        raise TooLargeError(f"Bland's answer passed the limit of {MOST_RESPONSE_BYTES >> 20} MiB.")
+        except (TimeoutError, httpx.TimeoutException):
+            raise TransientError("The request timed out.") from None
+        except (httpx.RequestError, ssl.SSLError) as error:
+            raise TransientError(f"The connection failed ({self._scrub(error) or 'it was reset'}).") from None
+        body = b"".join(chunks)
+        if response.status_code != 200:
+            raise self._refusal(response, body)
+        return body
+
+    def _refusal(self, response: httpx.Response, body: bytes) -> BlandError:
+        status = response.status_code
+        try:
+            complaint = msgspec.json.decode(without_lone_surrogates(body), type=_Complaint)
+            reason = self._scrub((complaint.errors or [complaint])[0].message)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            reason = ""
+        message = f"Bland answered {status}" + (f" ({reason})." if reason else ".")
+        if status == 429:
+            self._pacer.slow_down(retry_after_seconds(response.headers.get("retry-after")))
+            return RateLimitedError(message)
+        if status >= 500 or status == 408:
+            return TransientError(message)
+        self._last_answer = time.monotonic()
+        if status == 401:
+            return KeyRejectedError(f"Bland rejected the API key. {message} Check BLAND_API_KEY and its region.")
+        if status == 403:
+            return ForbiddenError(f"{message} Check the key's permissions and the organization's plan.")
+        if status == 404:
+            return NotFoundError(message, reason)
+        if 300 <= status < 400:
+            return BlandError(f"{message} Redirects are not followed, to keep the key safe. Check the base URL.")
+        return BlandError(message)
+
+    def _scrub(self, text: object) -> str:
+        """Error texts are stored, so they may hold neither the key nor an id that erasure would miss."""
+        key = re.escape(self._key) if len(self._key) > 7 else rf"\b{re.escape(self._key)}\b"
+        return _UUID.sub("[id]", re.sub(key, _REDACTED, str(text)))[:200]

@@ -1,0 +1,49 @@
+"""What can go wrong in talking to Bland. No message holds the API key or a call id."""
+
+from archiver.errors import ArchiverError
+
+
+class BlandError(ArchiverError):
+    """One request failed for good."""
+
+    code = "bad_answer"
+
+
+class NotFoundError(BlandError):
+    code = "not_found"
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+    def denies(self, *things: str) -> bool:
+        """Whether Bland itself, not some proxy, says that one of these things does not exist."""
+        return any(self.reason.lower().startswith(f"{thing} not found") for thing in things)
+
+
+class ForbiddenError(BlandError):
+    code = "forbidden"
+
+
+class KeyRejectedError(BlandError):
+    code = "key_rejected"
+
+
+class TooLargeError(BlandError):
+    code = "too_large"
+
+
+class TransientError(BlandError):
+    """Worth another try."""
+
+    code = "unavailable"
+
+
+class RateLimitedError(TransientError):
+    code = "rate_limited"
+
+
+class BlandDownError(ArchiverError):
+    """Nothing is getting through, so there is no use in going on."""
+
+    code = "unreachable"

@@ -1,0 +1,21 @@
+import click
+
+from archiver.cli.context import Locations, pass_locations
+
+
+@click.command("checkpoint")
+@pass_locations
+def command(locations: Locations) -> None:
+    """Print a signed statement of the head, to keep elsewhere.
+
+    `archiver verify --against` it then shows dropped snapshots, or a history
+    that was rewritten by someone who holds the key.
+    """
+    from archiver.audit.checkpoint import make_checkpoint
+    from archiver.cli.printing import show
+    from archiver.keys import load_current_key
+    from archiver.store.log import Log
+
+    config = locations.config()
+    log = Log(config.archive)
+    show(make_checkpoint(log, load_current_key(config, log)).decode().rstrip())

@@ -1,0 +1,56 @@
+"""Which config and which archive a command works on."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from archiver.errors import UsageError
+
+if TYPE_CHECKING:
+    from archiver.config import Config
+
+
+class Locations:
+    def __init__(self, config: Path | None, archive: Path | None) -> None:
+        self.config_path = config or Path("archive.toml")
+        self.given_archive = archive.resolve() if archive else None
+        self._config_was_named = config is not None
+
+    def config(self) -> Config:
+        if config := self.config_if_any():
+            return config
+        raise UsageError("This command needs the archive's signing key. Name its config with --config.")
+
+    def config_if_any(self) -> Config | None:
+        """Beside --archive, a config that merely lies in this folder counts only if it is that archive's."""
+        from msgspec.structs import replace
+
+        from archiver.config import load_config
+
+        if not self.given_archive:
+            return load_config(self.config_path)
+        if self._config_was_named:
+            return replace(load_config(self.config_path), archive=self.given_archive)
+        try:
+            config = load_config(self.config_path)
+        except UsageError:
+            return None
+        return config if config.archive.resolve() == self.given_archive else None
+
+    def archive(self) -> Path:
+        return self.given_archive or self.config().archive
+
+
+pass_locations = click.make_pass_decorator(Locations)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+at_option = click.option("--at", metavar="WHEN", help="A snapshot number, or a time in UTC.  [default: the newest]")
+format_option = click.option(
+    "--format",
+    "row_format",
+    type=click.Choice(["table", "csv", "json", "jsonl"], case_sensitive=False),
+    default="table",
+    show_default=True,
+)

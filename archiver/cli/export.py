@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from archiver.cli.context import Locations, at_option, pass_locations
+
+if TYPE_CHECKING:
+    from archiver.export.job import Exporter
+    from archiver.export.plugins import Plugins
+
+
+def _command_for(exporter: Exporter) -> click.Command:
+    @click.command(exporter.name, help=exporter.help)
+    @click.option("--output", "-o", required=True, metavar="TARGET", help="Where to write; - is stdout.")
+    @click.option("--table", metavar="NAME", help="The table to export.  [default: audit_trail]")
+    @click.option("--query", metavar="SQL", help="Export the rows of a query instead.")
+    @at_option
+    @click.option("--since", metavar="TIME", help="Only rows created at or after this, by Bland's clock.")
+    @click.option("--until", metavar="TIME", help="Only rows created before this.")
+    @click.option("--agent", multiple=True, metavar="AGENT", help="An id or name. May be repeated.")
+    @click.option("--disposition", multiple=True, metavar="NAME", help="An id, key or name. May be repeated.")
+    @click.option("--call", multiple=True, metavar="ID", help="A call id. May be repeated.")
+    @click.option("--after-snapshot", type=int, metavar="N", help="Only rows captured or changed after snapshot N.")
+    @pass_locations
+    def export(locations: Locations, /, output: str, at: str | None, **given: Any) -> None:
+        from archiver.cli.printing import say
+        from archiver.export.run import run_export
+        from archiver.export.selection import Selection
+        from archiver.times import parse_time
+
+        selection = Selection(
+            *map(given.pop, ("table", "query")),
+            *(None if text is None else parse_time(text) for text in map(given.pop, ("since", "until"))),
+            *map(given.pop, ("agent", "disposition", "call", "after_snapshot")),
+        )
+        done = run_export(exporter, locations.archive(), locations.config_if_any(), output, selection, given, at)
+        if output != "-":
+            say(done)
+
+    export.params += exporter.options
+    return export
+
+
+class _Exporters(click.Group):
+    @cached_property
+    def _plugins(self) -> Plugins:
+        from archiver.export.plugins import load_plugins
+
+        return load_plugins()
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(self._plugins.exporters)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        return _command_for(self._plugins.exporter(cmd_name))
+
+
+@click.group("export", cls=_Exporters, subcommand_metavar="NAME --output TARGET [OPTIONS]")
+def command() -> None:
+    """Export the audit trail, a table or a query.
+
+    `archiver export NAME --help` lists an exporter's options.
+    """

@@ -1,0 +1,90 @@
+"""The `archiver` command, and the one place where errors become exit codes.
+
+Command modules import the library inside their functions, so that `--help` costs little more than click.
+"""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from archiver import errors
+from archiver.cli.context import Locations
+from archiver.version import VERSION
+
+_COMMANDS = (
+    *("demo", "init", "snapshot", "status", "snapshots", "sql", "export", "plugins"),
+    *("verify", "checkpoint", "erase", "rotate-key", "rebuild"),
+)
+_EXIT_CODES = {errors.UsageError: 2, errors.PartlyDoneError: 3, errors.LockedError: 4, errors.CheckFailedError: 5}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _COMMANDS:
+            command: click.Command = import_module(f"archiver.cli.{cmd_name.replace('-', '_')}").command
+            return command
+        from archiver.export.plugins import load_plugins
+
+        added = load_plugins().commands
+        if cmd_name not in added and not cmd_name.startswith("-") and not ctx.resilient_parsing:
+            hint = errors.nearest_hint(cmd_name, [*_COMMANDS, *added], "")
+            ctx.fail(f"No such command {cmd_name!r}. {hint}")
+        return added[cmd_name].thing if cmd_name in added else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has had enough. Python would complain again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return None
+        except (errors.ArchiverError, OSError) as error:
+            from archiver.cli.printing import say
+
+            if message := _describe(error):
+                say(f"Error: {message}")
+            ctx.exit(next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), 1))
+        return result
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return f"{error.strerror or error}{place}. Check the disk's space and the permissions, and run again."
+    if type(error) is errors.CheckFailedError and str(error) and "`archiver " not in str(error):
+        return f"{error} Run `archiver verify` to see what is damaged; `archiver rebuild` mends the tables."
+    return str(error)
+
+
+@click.group(
+    "archiver",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="""\b
+Plugins add commands, such as restore: see `archiver plugins`.
+Exit codes: 0 success, 1 failure, 2 bad usage or config, 3 partly done,
+4 another writer holds the lock, 5 a check failed.""",
+)
+@click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    envvar="ARCHIVER_CONFIG",
+    help="The settings.  [default: $ARCHIVER_CONFIG, or ./archive.toml]",
+)
+@click.option("--archive", type=click.Path(path_type=Path), metavar="DIR", help="Read this archive; needs no config.")
+@click.version_option(VERSION, prog_name="archiver")
+@click.pass_context
+def main(ctx: click.Context, config: Path | None, archive: Path | None) -> None:
+    """Keep a tamper-evident archive of Bland AI dispositions.
+
+    Start with `archiver demo`, or with `archiver init` and `archiver snapshot`.
+    """
+    ctx.obj = Locations(config, archive)

@@ -1,0 +1,122 @@
+"""Results to stdout and messages to stderr. Captured text is never taken for escape codes or markup."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from archiver.terminal import harmless
+
+if TYPE_CHECKING:
+    import duckdb
+
+_MOST_TABLE_ROWS = 1000
+_NARROWEST_COLUMN = 16
+
+
+def _write(text: str, to_stderr: bool) -> None:
+    stream = sys.stderr if to_stderr else sys.stdout
+    stream.flush()
+    # UTF-8 whatever the locale, so that cron and a terminal give the same bytes.
+    stream.buffer.write(text.encode() + b"\n")
+    stream.buffer.flush()
+
+
+def show(text: str = "") -> None:
+    _write(harmless(text, keep="\n"), to_stderr=False)
+
+
+def say(text: str) -> None:
+    _write(harmless(text, keep="\n"), to_stderr=True)
+
+
+def terminal_width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns
+
+
+def show_wrapped(label: str, text: str, style: str | None = None) -> None:
+    """A paragraph that hangs beside its label. `style` colours the label on a terminal."""
+    width = max(40, min(terminal_width(), 100) - len(label)) if sys.stdout.isatty() else sys.maxsize
+    lines = textwrap.wrap(harmless(text), width, break_long_words=False, break_on_hyphens=False) or [""]
+    shown = harmless(label)
+    if style and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        shown = click.style(shown, fg=style)
+    _write((shown + ("\n" + " " * len(label)).join(lines)).rstrip(), to_stderr=False)
+
+
+def show_json(value: object) -> None:
+    import msgspec
+
+    show(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def cell_text(value: object) -> str:
+    from archiver.times import format_time
+
+    if isinstance(value, datetime):
+        return format_time(value)
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else harmless(str(value))
+
+
+def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Nothing is cut. On a terminal, long cells wrap, and rows too wide for that are shown as lists."""
+    from rich.cells import cell_len
+
+    names, texts = [harmless(name) for name in columns], [[cell_text(value) for value in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(names, *texts, strict=True)]
+    room = terminal_width() - 2 * (len(names) - 1) if sys.stdout.isatty() else sys.maxsize
+    words = [
+        max(len(word) for text in column for word in text.split(" ")) for column in zip(names, *texts, strict=True)
+    ]
+    least = [min(width, max(word, _NARROWEST_COLUMN)) for width, word in zip(widths, words, strict=True)]
+    if sum(least) > room and len(names) > 1 and rows:
+        for at, row in enumerate(texts):
+            if at:
+                show()
+            for name, text in zip(names, row, strict=True):
+                show_wrapped(f"{name:{max(map(len, names))}}  ", text, "cyan")
+        return
+    while sum(widths) > max(room, sum(least)):
+        widths[max(range(len(widths)), key=lambda at: widths[at] - least[at])] -= 1
+    numeric = [all(type(row[at]) in (int, float, type(None)) for row in rows) for at in range(len(names))]
+    lines = []
+    for row in [names, ["─" * width for width in widths], *texts]:
+        cells = [textwrap.wrap(t, w) if cell_len(t) > w else [t] for t, w in zip(row, widths, strict=True)]
+        for line in range(max(map(len, cells))):
+            parts = [cell[line] if line < len(cell) else "" for cell in cells]
+            gaps = [" " * (width - cell_len(part)) for part, width in zip(parts, widths, strict=True)]
+            padded = (
+                gap + part if right else part + gap for part, gap, right in zip(parts, gaps, numeric, strict=True)
+            )
+            lines.append("  ".join(padded).rstrip())
+    show("\n".join(lines))
+
+
+def show_rows(rows: duckdb.DuckDBPyRelation, row_format: str) -> None:
+    from archiver.reader import query_errors
+
+    if row_format == "table":
+        with query_errors():
+            fetched = rows.limit(_MOST_TABLE_ROWS + 1).fetchall()
+        show_table(rows.columns, fetched[:_MOST_TABLE_ROWS])
+        if len(fetched) > _MOST_TABLE_ROWS:
+            say(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown. --format csv, json or jsonl gives them all.")
+        return
+    from archiver.export.formats import write_csv, write_jsonl
+    from archiver.export.output import standard_output
+
+    if row_format == "csv":
+        write_csv(rows, standard_output(), bom=False)
+    else:
+        write_jsonl(rows, standard_output(), as_array=row_format == "json")

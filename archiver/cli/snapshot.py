@@ -1,0 +1,104 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from archiver.cli.context import Locations, json_option, pass_locations
+
+if TYPE_CHECKING:
+    from archiver.capture.snapshot import Outcome
+    from archiver.export.scheduled import ExportResult
+
+_MOST_PROBLEMS_SHOWN = 10
+
+
+@click.command("snapshot")
+@click.option("--full", is_flag=True, help="Read everything again, not only what is likely to have changed.")
+@click.option(
+    "--call-ids", type=click.File("rb"), metavar="FILE", help="Also ask about these calls: a list, a CSV or -."
+)
+@click.option("--quiet", "-q", is_flag=True, help="Print nothing on success.")
+@json_option
+@pass_locations
+def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: bool, as_json: bool) -> None:
+    """Capture what changed in Bland, then run the scheduled exports.
+
+    The key comes from BLAND_API_KEY.
+    """
+    import os
+
+    from archiver.bland.client import clean_key
+    from archiver.capture.call_ids import MOST_BYTES, parse_call_ids
+    from archiver.capture.snapshot import take_snapshot
+    from archiver.cli.printing import say
+    from archiver.config import decode_text
+    from archiver.errors import PartlyDoneError
+
+    config, named = locations.config(), []
+    api_key = clean_key(os.environ.get("BLAND_API_KEY"))
+    if call_ids:
+        name = getattr(call_ids, "name", "<stdin>")
+        named = parse_call_ids(decode_text(call_ids.read(MOST_BYTES + 1), name, MOST_BYTES), name)
+    exports: list[ExportResult] = []
+
+    def run_exports(outcome: Outcome) -> None:
+        if config.exports and not any(problem.code == "interrupted" for problem in outcome.problems):
+            from archiver.export.scheduled import run_scheduled
+
+            exports.extend(run_scheduled(config))
+
+    with _progress_line(shown=not quiet) as report:
+        outcome = take_snapshot(config, api_key, full, named, report, afterwards=run_exports)
+    problems = _problems(outcome, exports)
+    if as_json:
+        _show_json(outcome, problems, exports)
+    if outcome.error:
+        raise outcome.error
+    if problems or not (quiet or as_json):
+        say(f"Snapshot {outcome.snapshot} is {outcome.status}: {_counted(outcome.counts)}.")
+        for done in exports:
+            if done.ok:
+                say(done.message)
+    for problem in problems[:_MOST_PROBLEMS_SHOWN]:
+        about = ", ".join(
+            f"{name[:-3].replace('_', ' ')} {value}" for name, value in problem.items() if name.endswith("_id")
+        )
+        say(f"- {problem['message']}" + (f" ({about})" if about else ""))
+    if problems:
+        raise PartlyDoneError(
+            "Not all of it succeeded. The next snapshot tries again; `archiver status` lists the gaps."
+        )
+
+
+def _counted(counts: Mapping[str, int]) -> str:
+    return "{new:,} new, {changed:,} changed, {missing:,} missing; {requests:,} requests".format_map(counts)
+
+
+def _problems(outcome: Outcome, exports: list[ExportResult]) -> list[dict[str, str]]:
+    problems = [{"code": p.code, "message": p.message, **p.where.ids()} for p in outcome.problems]
+    if outcome.upkeep_failure:
+        problems.append({"code": "upkeep_failed", "message": outcome.upkeep_failure})
+    return problems + [{"code": "export_failed", "message": done.message} for done in exports if not done.ok]
+
+
+def _show_json(outcome: Outcome, problems: list[dict[str, str]], exports: list[ExportResult]) -> None:
+    from archiver.cli.printing import show_json
+
+    result = {"snapshot": outcome.snapshot, "status": outcome.status, "counts": outcome.counts}
+    show_json({**result, "problems": problems, "exports": exports})
+
+
+@contextmanager
+def _progress_line(shown: bool) -> Iterator[Callable[[Mapping[str, int]], None]]:
+    import sys
+
+    if not (shown and sys.stderr.isatty()):
+        yield lambda counts: None
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status("Asking Bland") as status:
+        yield lambda counts: status.update(_counted(counts))

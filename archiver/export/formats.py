@@ -1,0 +1,103 @@
+"""Rows as CSV and JSON Lines. DuckDB and Arrow do the work, a batch at a time."""
+
+import codecs
+from collections.abc import Iterator
+from typing import IO, Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.csv
+
+from archiver.reader import query_errors
+from archiver.tables.engine import literal
+
+_BATCH_ROWS = 8192
+_FORMULA_STARTS = "=+-@\t\r\n\uff1d\uff0b\uff0d\uff20"  # The last four are the signs in full width.
+_PLAIN_TYPES = ("boolean", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint")
+_NUMBER_TYPES = ("hugeint", "uhugeint", "bignum", "decimal", "float", "double")
+_NESTED_TYPES = ("list", "array", "struct", "map")
+
+
+def batches(rows: duckdb.DuckDBPyRelation) -> Iterator[pa.RecordBatch]:
+    """Stream a relation, with a failure midway reported as this project's error."""
+    with query_errors():
+        reader = rows.to_arrow_reader(_BATCH_ROWS)
+        while True:
+            try:
+                yield reader.read_next_batch()
+            except StopIteration:
+                return
+            except (OSError, pa.ArrowException) as error:
+                raise duckdb.OperationalError(str(error)) from None
+
+
+def _iso_time(column: str) -> str:
+    return f"strftime(make_timestamp(epoch_us({column})), '%Y-%m-%dT%H:%M:%S.%fZ')"
+
+
+def _as_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell."""
+    starts = ", ".join(str(ord(character)) for character in _FORMULA_STARTS)
+    return f"CASE WHEN unicode({text}) IN ({starts}) THEN '''' || {text} ELSE {text} END"
+
+
+def _csv_cell(column: str, column_type: Any) -> str:
+    if str(column_type) == "JSON":
+        # A string loses its quotes unless it would then read as another value: "1", "true" or "".
+        text = f"({column} ->> '$')"
+        readable = f"starts_with({column}, '\"') AND {text} <> '' AND NOT json_valid({text})"
+        return f"CASE WHEN {readable} THEN {_as_text(text)} ELSE {column}::TEXT END"
+    if column_type.id == "timestamp with time zone":
+        return _iso_time(column)
+    if column_type.id in _NESTED_TYPES:
+        return f"to_json({column})::TEXT"
+    if column_type.id in _PLAIN_TYPES:
+        return column
+    return f"{column}::TEXT" if column_type.id in _NUMBER_TYPES else _as_text(f"{column}::TEXT")
+
+
+def write_csv(rows: duckdb.DuckDBPyRelation, stream: IO[bytes], bom: bool = True) -> int:
+    """Returns the number of rows. The byte order mark is how Excel knows that a file is UTF-8."""
+    names = ["'" + name if name.startswith(tuple(_FORMULA_STARTS)) else name for name in rows.columns]
+    header = ",".join(name if name.isidentifier() else '"' + name.replace('"', '""') + '"' for name in names)
+    cells = [f"{_csv_cell(f'#{at}', kind)} AS c{at}" for at, kind in enumerate(rows.types, 1)]
+    stream.write((codecs.BOM_UTF8 if bom else b"") + header.encode() + b"\n")
+    count, options = 0, pyarrow.csv.WriteOptions(include_header=False)
+    for batch in batches(rows.project(", ".join(cells))):
+        text = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(batch, text, options)
+        stream.write(text.getvalue())
+        count += len(batch)
+    return count
+
+
+def _json_value(column: str, column_type: Any) -> str:
+    if column_type.id == "timestamp with time zone":
+        return _iso_time(column)
+    if column_type.id in ("float", "double"):  # JSON has no NaN.
+        return f"CASE WHEN isfinite({column}) THEN to_json({column}) ELSE to_json({column}::TEXT) END"
+    return column
+
+
+def write_jsonl(rows: duckdb.DuckDBPyRelation, stream: IO[bytes], as_array: bool = False) -> int:
+    """One object a line, with JSON columns nested as JSON. Returns the number of rows."""
+    pairs, taken = [], set()
+    for at, (name, kind) in enumerate(zip(rows.columns, rows.types, strict=True), 1):
+        while name in taken:
+            name += "_1"
+        taken.add(name)
+        pairs.append(f"{literal(name)}, {_json_value(f'#{at}', kind)}")
+    line = f"json_object({', '.join(pairs)})::TEXT"
+    count = 0
+    for batch in batches(rows.project(f"',' || chr(10) || {line}" if as_array else f"{line} || chr(10)")):
+        if len(batch):
+            _, offsets, text = batch.column(0).buffers()
+            assert offsets is not None and text is not None
+            ends = memoryview(offsets).cast("B").cast("i")
+            opening = as_array and not count
+            stream.write(b"[" * opening)
+            stream.write(text[ends[0] + opening : ends[len(batch)]])
+            count += len(batch)
+    if as_array:
+        stream.write(b"\n]\n" if count else b"[]\n")
+    return count

@@ -1,0 +1,37 @@
+"""The hooks that a plugin can implement. It names its module in the `archiver` entry-point group.
+
+Every plugin is imported whenever any is needed, so import heavy libraries inside the functions that use them.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    import click
+
+    from archiver.audit.report import Report
+    from archiver.export.job import Exporter
+    from archiver.store.signers import Signer
+
+PROJECT = "archiver"
+hookimpl = pluggy.HookimplMarker(PROJECT)
+_hookspec = pluggy.HookspecMarker(PROJECT)
+
+
+@_hookspec
+def archiver_exporters() -> list[Exporter] | None:
+    """Return the plugin's exporters. Called once, when plugins are loaded."""
+
+
+@_hookspec
+def archiver_commands() -> list[click.Command] | None:
+    """Return commands to add to `archiver`. Called once, when plugins are loaded."""
+
+
+@_hookspec(firstresult=True)
+def archiver_verify(path: Path, signers: list[Signer] | None) -> Report | None:
+    """Verify `path` if it is one of this plugin's exports. Called when `verify` is given no archive."""

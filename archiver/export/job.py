@@ -1,0 +1,91 @@
+"""What an exporter declares, and what it is handed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from archiver.errors import UsageError
+from archiver.export import output as outputs
+
+if TYPE_CHECKING:
+    import click
+    import duckdb
+
+    from archiver.audit.report import Report
+    from archiver.config import Config
+    from archiver.export.selection import Selection
+    from archiver.reader import Archive, Trust
+    from archiver.store.signing import SigningKey
+
+SIGNATURE_NAMESPACE = "archiver-export"
+
+
+@dataclass(frozen=True)
+class Exporter:
+    name: str
+    help: str
+    run: Callable[[Export], str | None]
+    """Does the export. It may return a line for the user, such as "120 rows"."""
+    options: Sequence[click.Option] = ()
+    trust: Trust = "signed"
+    """With "records", what the exporter reads is derived afresh, leaving the cached tables aside."""
+    names_snapshots: bool = False
+    """Whether each snapshot's export gets a place of its own under one and the same output."""
+
+
+@dataclass
+class Export:
+    archive: Archive
+    """Read-only, and pinned to the snapshot that is exported."""
+    output: str
+    selection: Selection
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The values of the exporter's own options, under click's names for them."""
+    config: Config | None = None
+
+    def rows(self, ordered: bool = True) -> duckdb.DuckDBPyRelation:
+        """The selected rows, always in the same order unless `ordered` is off."""
+        from archiver.export.selection import select
+
+        return select(self.archive, self.selection, ordered)
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        """A stream to the output. A file gets its name only if the block ends without an error."""
+        return outputs.opened(self.output, self.archive.path)
+
+    def staged_file(self) -> AbstractContextManager[Path]:
+        """As `open`, for a library that wants a path to create."""
+        return outputs.staged(self.output, self.archive.path, directory=False)
+
+    def staged_directory(self) -> AbstractContextManager[Path]:
+        """An empty folder, which becomes the output if the block ends without an error."""
+        return outputs.staged(self.output, self.archive.path, directory=True)
+
+    @property
+    def public_key(self) -> str:
+        """The key that `sign` signs with, as OpenSSH writes it."""
+        return self._key.public_key
+
+    def sign(self, message: bytes) -> bytes:
+        """An SSHSIG signature by the archive's key. Its namespace keeps it from passing for a log entry's."""
+        return self._key.sign(message, SIGNATURE_NAMESPACE)
+
+    def verify(self) -> Report:
+        """What `archiver verify` finds, trusting the configured keys."""
+        from archiver.audit.verify import verify_archive
+        from archiver.keys import configured_signers
+
+        return verify_archive(self.archive.path, configured_signers(self.config))
+
+    @cached_property
+    def _key(self) -> SigningKey:
+        from archiver.keys import load_current_key
+
+        if self.config is None:
+            raise UsageError("This export is signed, so it needs the archive's key. Name its config with --config.")
+        return load_current_key(self.config, self.archive.log)

@@ -1,0 +1,95 @@
+"""Loading plugins one by one, since pluggy's own loader stops at the first that fails and hides a twin."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from typing import Any, Generic, TypeVar
+
+import click
+import pluggy
+
+from archiver.errors import UsageError, nearest_hint
+from archiver.export import hooks
+from archiver.export.job import Exporter
+
+T = TypeVar("T", Exporter, click.Command)
+OWN_DISTRIBUTION = "bland-archiver"
+SHARED_OPTIONS = ("output", "table", "query", "at", "since", "until", "agent", "disposition", "call", "after_snapshot")
+
+
+@dataclass(frozen=True)
+class Provided(Generic[T]):
+    thing: T
+    distribution: str
+
+
+@dataclass
+class Plugins:
+    manager: pluggy.PluginManager
+    exporters: dict[str, Provided[Exporter]] = field(default_factory=dict)
+    commands: dict[str, Provided[click.Command]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    def exporter(self, name: str) -> Exporter:
+        if name not in self.exporters:
+            hint = nearest_hint(name, self.exporters, "`archiver plugins` lists them.")
+            raise UsageError(" ".join([f"There is no exporter named {name!r}.", hint, *self.problems]))
+        return self.exporters[name].thing
+
+    def listing(self) -> list[tuple[str, str, str, str]]:
+        """The name, kind, distribution and first line of help of all that is provided."""
+        kinds: dict[str, Mapping[str, Provided[Any]]] = {"exporter": self.exporters, "command": self.commands}
+        return [
+            (name, kind, provided.distribution, (provided.thing.help or "").strip().partition("\n")[0])
+            for kind, found in kinds.items()
+            for name, provided in sorted(found.items())
+        ]
+
+    def _add(self, found: dict[str, Provided[T]], thing: T, kind: str, distribution: str) -> None:
+        name = thing.name or ""
+        if name in found:
+            first = found[name].distribution
+            self.problems.append(f"{first} and {distribution} both provide the {kind} {name}; {first}'s is used.")
+        else:
+            found[name] = Provided(thing, distribution)
+
+
+def load_plugins() -> Plugins:
+    """Built-in plugins come first, so that installing another cannot change what `csv` means."""
+    plugins = Plugins(pluggy.PluginManager(hooks.PROJECT))
+    plugins.manager.add_hookspecs(hooks)
+    points = [(point.dist.name if point.dist else "", point) for point in entry_points(group=hooks.PROJECT)]
+    for distribution, point in sorted(points, key=lambda p: (p[0] != OWN_DISTRIBUTION, p[0], p[1].name)):
+        label = f"{distribution}:{point.name}"
+        try:
+            plugin = point.load()
+            plugins.manager.register(plugin, label)
+            others = plugins.manager.get_plugins() - {plugin}
+            exporters, commands = (
+                [thing for things in plugins.manager.subset_hook_caller(hook, others)() for thing in things]
+                for hook in ("archiver_exporters", "archiver_commands")
+            )
+            _check(exporters, commands)
+        except (Exception, SystemExit) as error:
+            if plugins.manager.has_plugin(label):
+                plugins.manager.unregister(name=label)
+            plugins.problems.append(
+                f"The plugin {point.name} of {distribution} failed to load ({type(error).__name__}: {error}). "
+                "Upgrade or uninstall it."
+            )
+            continue
+        for exporter in exporters:
+            plugins._add(plugins.exporters, exporter, "exporter", distribution)
+        for command in commands:
+            plugins._add(plugins.commands, command, "command", distribution)
+    return plugins
+
+
+def _check(exporters: list[object], commands: list[object]) -> None:
+    if not all(isinstance(command, click.Command) for command in commands):
+        raise TypeError("archiver_commands must return a list of click commands")
+    for exporter in exporters:
+        if not isinstance(exporter, Exporter):
+            raise TypeError("archiver_exporters must return a list of Exporter")
+        if taken := [option.name for option in exporter.options if option.name in SHARED_OPTIONS]:
+            raise ValueError(f"the option {taken[0]} belongs to every exporter")

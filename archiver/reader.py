@@ -1,0 +1,164 @@
+"""Reading an archive as of a snapshot. It takes no key, no network and no write access."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import duckdb
+
+from archiver.errors import ArchiverError, CheckFailedError, UsageError, nearest_hint
+from archiver.store.log import Log
+from archiver.tables import engine
+from archiver.tables import manifest as manifests
+from archiver.tables.definitions import TableInfo
+from archiver.tables.sources import find_sources, usable_manifest
+from archiver.tables.views import Views
+from archiver.times import as_utc, format_time, parse_time
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+When = int | str | datetime
+Parameters = Sequence[object] | Mapping[str, object]
+Trust = Literal["tables", "signed", "records"]
+
+
+class Archive:
+    """A read-only handle, pinned to one snapshot. Make one with `open_archive`."""
+
+    def __init__(self, path: Path, at: When | None, trust: Trust, memory: str | None) -> None:
+        self.path = path
+        self._scratch = Path(tempfile.mkdtemp(prefix="archiver-"))
+        self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+        # The manifest first: a writer publishes it after the entry, so it is never ahead of this log.
+        document = None if trust == "records" else manifests.read_document(path)
+        self.log = Log(path)
+        """The whole log, which may go on past this snapshot."""
+        self._checked = trust != "tables"
+        self._memory = memory
+        manifest = usable_manifest(document, self.log, self._checked)
+        self._sources = find_sources(self.log, manifest, self._scratch)
+        self.id = self.log.head.archive
+        self._pin(self.log.head.snapshot)
+        if at is not None:
+            snapshot = self.snapshot_at(at)
+            self._connection.close()
+            self._pin(snapshot)
+
+    def _pin(self, snapshot: int) -> None:
+        self.snapshot = snapshot
+        self._connection = engine.connect(self._scratch / "spill", self._memory)
+        self._views = Views(self._connection, self._sources, snapshot, self._checked)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+        self._remove_scratch()
+
+    @property
+    def snapshot_hash(self) -> str:
+        """The SHA-256 of the log entry that committed this snapshot."""
+        return self.log.hash(self.log.snapshot_entry(self.snapshot).number)
+
+    @property
+    def snapshot_time(self) -> datetime:
+        return self.log.snapshot_entry(self.snapshot).time
+
+    def snapshot_at(self, when: When) -> int:
+        """The number of a snapshot given by number, or of the last one finished by a time."""
+        if isinstance(when, str):
+            when = int(when) if re.fullmatch(r"\s*-?[0-9]{1,18}\s*", when) else parse_time(when)
+        if isinstance(when, int):
+            if not 1 <= when <= self.snapshot:
+                held = f"snapshots run from 1 to {self.snapshot}" if self.snapshot else "none is taken yet"
+                raise UsageError(f"There is no snapshot {when}: {held}. `archiver snapshots` lists them.")
+            return when
+        [(number,)] = self.sql("SELECT max(snapshot) FROM snapshots WHERE finished_at <= ?", [as_utc(when)]).fetchall()
+        if number is None:
+            raise UsageError(f"No snapshot had finished by {format_time(when)}. `archiver snapshots` lists them.")
+        return int(number)
+
+    def tables(self) -> dict[str, str]:
+        """The name of each table and view, with a line on what it holds."""
+        return {name: self.table_info(name).about for name in self._views.names()}
+
+    def table_info(self, name: str) -> TableInfo:
+        if info := self._views.info(name):
+            return info
+        hint = nearest_hint(name, self._views.names(), "`archiver sql` lists them.")
+        raise UsageError(f"There is no table named {name!r}. {hint}")
+
+    def sql(self, query: str, parameters: Parameters | None = None) -> duckdb.DuckDBPyRelation:
+        """A DuckDB relation, which runs as it is read: `.fetchall()`, `.to_arrow_reader()`, `.df()`."""
+        with query_errors():
+            self._views.create_for(query)
+            try:
+                relation = self._connection.sql(query, params=parameters)
+            except duckdb.CatalogException as error:
+                if unknown := re.search(r"Table with name \"?(\w+)\"? does not exist", str(error)):
+                    self.table_info(unknown[1].lower())
+                raise
+        if relation is None:
+            raise UsageError("That statement returns no rows. End with a SELECT.")
+        return relation
+
+    def table(self, name: str) -> pa.Table:
+        """A whole table, in memory. For a large one, read `sql(...).to_arrow_reader()`."""
+        order = self.table_info(name).order
+        with query_errors():
+            return self.sql(f"FROM {name} ORDER BY {order}").to_arrow_table()
+
+    def connect(self) -> duckdb.DuckDBPyConnection:
+        """A DuckDB connection with every view. It works until this handle is closed."""
+        with query_errors():
+            self._views.create(self._views.names())
+        # Files derived for this handle must outlive `open_archive(path).connect()`.
+        cursor = self._connection.cursor()
+        weakref.finalize(cursor, lambda handle: None, self)
+        return cursor
+
+    def execute(self, statements: str, parameters: Parameters | None = None) -> None:
+        """Run statements that return nothing, such as COPY. They cannot change the archive's history."""
+        with query_errors():
+            self._views.create_for(statements)
+            self._connection.execute(statements, parameters)
+
+
+@contextmanager
+def query_errors() -> Iterator[None]:
+    """Turn DuckDB's errors into ours."""
+    try:
+        yield
+    except duckdb.Error as error:
+        message = str(error)
+        if re.search(r"/(tables|records)/\S*\.parquet|Thrift|TProtocol|ZSTD", message):
+            raise CheckFailedError(f"A file of the archive is not readable. {message}") from error
+        if isinstance(error, duckdb.OperationalError | duckdb.FatalException | duckdb.InternalError):
+            raise ArchiverError(message) from error
+        raise UsageError(message) from error
+
+
+def open_archive(
+    path: str | os.PathLike[str], at: When | None = None, *, trust: Trust = "tables", memory: str | None = None
+) -> Archive:
+    """Open an archive at a snapshot number or a time; by default, at the newest snapshot.
+
+    `trust` says what is read: "tables" takes the table files as they are, "signed" first checks each
+    one against the signed manifest, and "records" derives everything again from the records.
+    `memory` is a DuckDB budget such as "1GB", past which work spills to a temporary folder.
+    """
+    return Archive(Path(path).resolve(), at, trust, memory)

@@ -1,0 +1,115 @@
+"""What a log entry holds. docs/format.md is the specification."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from archiver.errors import ArchiverError, CheckFailedError
+
+FORMAT = 1
+NAMESPACE = "archiver-log"
+RECORD_FILE_PATTERN = r"^records/([0-9]{9,})-[0-9]+\.parquet\Z"
+
+Status = Literal["complete", "partial", "failed"]
+Count = Annotated[int, Meta(ge=0)]
+PublicKey = Annotated[str, Meta(pattern=r"^ssh-ed25519 [A-Za-z0-9+/]{68}\Z")]
+
+
+class RecordFile(Struct, frozen=True):
+    # The pattern keeps a path from any log, however obtained, inside the archive.
+    path: Annotated[str, Meta(pattern=RECORD_FILE_PATTERN)]
+    sha256: str
+    size: Count
+    first: Count
+    count: Count
+
+    @property
+    def end(self) -> int:
+        return self.first + self.count
+
+
+class Added(Struct, frozen=True):
+    """The records that an entry adds: their numbers and their Merkle root."""
+
+    first: Count
+    count: Count
+    root: str
+
+    @property
+    def end(self) -> int:
+        return self.first + self.count
+
+
+class Capture(Struct, frozen=True):
+    status: Status
+    started_at: Annotated[datetime, Meta(tz=True)]
+    full: bool = False
+    counts: dict[str, int] = {}
+    problems: list[str] = []
+    progress: dict[str, Any] = {}
+
+
+class Rewrite(Struct, frozen=True):
+    retired: list[Annotated[str, Meta(pattern=RECORD_FILE_PATTERN)]]
+    kept: list[RecordFile]
+    erased: list[str]
+
+
+class Rotation(Struct, frozen=True):
+    retired_key: PublicKey
+    endorsement: str | None
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    format: int
+    archive: str
+    number: Count
+    type: Literal["init", "snapshot", "rewrite", "rotate"]
+    previous: str | None
+    time: Annotated[datetime, Meta(tz=True)]
+    tool: str
+    key: PublicKey
+    snapshot: Count
+    records: Added
+    files: list[RecordFile]
+    previous_files: Count
+    last_erasure: Count
+    capture: Capture | None = None
+    rewrite: Rewrite | None = None
+    rotation: Rotation | None = None
+
+    @property
+    def last_files(self) -> int:
+        """The newest entry, this one included, that changed the set of record files."""
+        return self.number if self.files or self.rewrite else self.previous_files
+
+
+class _Versioned(Struct):
+    format: int
+
+
+def entry_path(number: int) -> str:
+    return f"log/{number // 1000:06}/{number:09}.entry"
+
+
+def endorsement_message(archive: str, previous_hash: str, new_key: str) -> bytes:
+    return f"rotate {archive} {previous_hash} {new_key}\n".encode()
+
+
+class NewerFormatError(ArchiverError):
+    """An entry names a format that this release does not know."""
+
+
+def parse_entry(document: bytes, name: str) -> Entry:
+    line = document.partition(b"\n")[0]
+    try:
+        if (version := msgspec.json.decode(line, type=_Versioned).format) > FORMAT:
+            raise NewerFormatError(
+                f"{name} is in archive format {version}, and this release reads up to format {FORMAT}. "
+                "Upgrade archiver."
+            )
+        return msgspec.json.decode(line, type=Entry)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise CheckFailedError(f"{name} is not a readable log entry ({error}).") from None

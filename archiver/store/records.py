@@ -1,0 +1,110 @@
+"""Records: their fields, their hash, and their form in Parquet."""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from archiver.store import files
+from archiver.store.entries import RecordFile
+from archiver.store.parquet import ParquetSink, row_groups
+
+SALT_BYTES = 16
+_ROW_GROUP_BYTES = 4 << 20
+_NUMBERS = struct.Struct(">x16sqqqq?")
+_length = struct.Struct(">I").pack
+
+
+class Record(msgspec.Struct, gc=False):
+    seq: int
+    snapshot: int
+    observed_at: int
+    """Microseconds since 1970, UTC."""
+    replaces: int | None
+    missing: bool
+    kind: str
+    key: str
+    subject: str | None
+    context: str
+    body: bytes
+    salt: bytes
+    hash: bytes = b""
+
+    def compute_hash(self) -> bytes:
+        kind, key, context = self.kind.encode(), self.key.encode(), self.context.encode()
+        subject = self.subject.encode() if self.subject else b""
+        numbers = (self.seq, self.snapshot, self.observed_at, self.replaces or 0, self.missing)
+        parts = (
+            _NUMBERS.pack(self.salt, *numbers),
+            _length(len(kind)), kind,
+            _length(len(key)), key,
+            _length(len(subject)), subject,
+            _length(len(context)), context,
+            _length(len(self.body)), self.body,
+        )  # fmt: skip
+        return sha256(b"".join(parts)).digest()
+
+
+_COLUMNS: dict[str, pa.DataType] = {
+    "seq": pa.int64(),
+    "snapshot": pa.int64(),
+    "observed_at": pa.timestamp("us", "UTC"),
+    "replaces": pa.int64(),
+    "missing": pa.bool_(),
+    "kind": pa.string(),
+    "key": pa.string(),
+    "subject": pa.string(),
+    "context": pa.string(),
+    "body": pa.string(),
+    "salt": pa.binary(),
+    "hash": pa.binary(),
+}
+SCHEMA = pa.schema(_COLUMNS)
+STUB_COLUMNS = ("seq", "snapshot", "hash")
+
+
+def to_arrow(records: Sequence[Record]) -> pa.Table:
+    columns = zip(*map(msgspec.structs.astuple, records), strict=True)
+    return pa.Table.from_arrays([*map(pa.array, columns, _COLUMNS.values())], schema=SCHEMA)
+
+
+def from_arrow(rows: pa.Table) -> list[Record]:
+    """An erased record comes back with None in every field but those of STUB_COLUMNS."""
+    viewed_as: dict[str, pa.DataType] = {"observed_at": pa.int64(), "body": pa.binary()}
+    columns: list[list[Any]] = [
+        [value for chunk in rows[name].chunks for value in chunk.view(viewed_as.get(name, kind)).to_pylist()]
+        for name, kind in _COLUMNS.items()
+    ]
+    return list(map(Record, *columns))
+
+
+def is_erased(record: Record) -> bool:
+    return not record.salt
+
+
+def record_sink(path: Path) -> ParquetSink:
+    return ParquetSink(
+        path,
+        SCHEMA,
+        _ROW_GROUP_BYTES,
+        use_dictionary=["snapshot", "kind", "context"],
+        column_encoding=dict.fromkeys(["seq", "observed_at", "replaces"], "DELTA_BINARY_PACKED"),
+        write_statistics=["seq", "snapshot", "kind"],
+        store_schema=False,
+    )
+
+
+def read_records(root: Path, record_files: Iterable[RecordFile], start: int = 1) -> Iterator[pa.Table]:
+    """The records from number `start` on, each file checked against its signed hash first."""
+    for file in record_files:
+        if file.end > start:
+            files.check_sha256(root, file.path, file.sha256)
+            seq = file.first
+            for rows in row_groups(root / file.path):
+                if seq + len(rows) > start:
+                    yield rows.slice(max(0, start - seq))
+                seq += len(rows)

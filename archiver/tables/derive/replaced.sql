@@ -1,0 +1,2 @@
+-- kind: any
+SELECT replaces AS record_seq, stamp.snapshot FROM source WHERE replaces IS NOT NULL

@@ -1,0 +1,119 @@
+"""The views that every reader sees, created in a connection as its queries need them."""
+
+import re
+from collections.abc import Iterable
+from string import Template
+
+import duckdb
+from msgspec.structs import replace
+
+from archiver.tables import engine, wide
+from archiver.tables.definitions import TableInfo, descriptions, sql_files
+from archiver.tables.sources import Sources
+
+_NO_RECORDS = """(
+    SELECT 0::BIGINT AS seq, seq AS snapshot, now() AS observed_at, seq AS replaces, false AS missing, '' AS kind,
+        '' AS key, '' AS subject, '' AS context, '' AS body, ''::BLOB AS salt, ''::BLOB AS hash
+    LIMIT 0
+)"""
+# A query that asks about the catalog, or names tables in a way that words do not show, needs every view.
+_NEEDS_ALL = re.compile(r"\b(information_schema|duckdb_\w+|pg_\w+|sqlite_\w+|show|pragma|export|query\w*)\b")
+
+
+def fixed_views() -> dict[str, tuple[str, TableInfo]]:
+    """The SQL and description of each view that every archive has."""
+    texts, views = sql_files("views"), {}
+    for name, info in descriptions().tables.items():
+        if info.history:
+            every_version = texts["_history"].replace("$source", texts.get(f"_{name}", f"${name}"))
+            latest = f"SELECT * EXCLUDE (valid_from, valid_to) FROM {name}_history WHERE valid_to IS NULL"
+            about, order = f"Every version of {name}.", f"record_seq, {info.order}"
+            views[name] = latest, info
+            views[f"{name}_history"] = every_version, replace(info, about=about, order=order)
+        else:
+            views[name] = texts[name], info
+    return views
+
+
+def _words(sql: str) -> list[str]:
+    return re.findall(r"(?<![$\w])\w+", sql.lower())
+
+
+class Views:
+    """Views as of one snapshot. `SET VARIABLE snapshot = N` in a connection turns them further back."""
+
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, sources: Sources, snapshot: int | None, checked: bool = False
+    ) -> None:
+        self._connection = connection
+        self._sources = sources
+        self._as_of = f"least({2**62 if snapshot is None else snapshot}, getvariable('snapshot')::BIGINT)"
+        self._unchecked = {*sources.listed, "records"} if checked else set()
+        self._views = fixed_views()
+        self._has_wide_views = False
+        self._created: set[str] = set()
+
+    def info(self, name: str) -> TableInfo | None:
+        if name.startswith(wide.PREFIX):
+            self._add_wide_views()
+        return self._views[name][1] if name in self._views else None
+
+    def names(self) -> list[str]:
+        self._add_wide_views()
+        return list(self._views)
+
+    def create_for(self, query: str) -> None:
+        self.create(self.names() if _NEEDS_ALL.search(query.lower()) else _words(query))
+
+    def create(self, names: Iterable[str]) -> None:
+        for statement in self.statements(names).values():
+            self._connection.execute(statement)
+
+    def statements(self, names: Iterable[str]) -> dict[str, str]:
+        """What creates the named views and those under them, in order. Each is given out once."""
+        statements = {}
+        for name in names:
+            if name in self._created:
+                continue
+            if name == "answers_differ":
+                self._created.add(name)
+                statements[name] = sql_files("views")["_macros"]
+            elif info := self.info(name):
+                self._created.add(name)
+                template = self._views[name][0]
+                statements |= self.statements(re.findall(r"(?:FROM|JOIN) (\w+)", template))
+                statements |= self.statements(re.findall("answers_differ", template))
+                statements[name] = f"CREATE OR REPLACE VIEW {name} AS {self._expand(template)}\n;"
+                statements[name] += _comments(name, info)
+        return statements
+
+    def _expand(self, template: str) -> str:
+        names = Template(template).get_identifiers()
+        return Template(template).substitute({name: self._source(name) for name in names})
+
+    def _source(self, table: str) -> str:
+        if table == "as_of":
+            return self._as_of
+        if table in self._unchecked:
+            self._sources.check(table)
+            self._unchecked.remove(table)
+        paths = self._sources.paths(table)
+        if not paths:
+            return _NO_RECORDS
+        if table == "erasures":  # An erasure reaches back into every snapshot.
+            return engine.read_parquet(paths)
+        return f"(FROM {engine.read_parquet(paths)} WHERE snapshot <= {self._as_of})"
+
+    def _add_wide_views(self) -> None:
+        if not self._has_wide_views:
+            columns = self._connection.execute(self._expand(sql_files("views")["_wide_columns"])).fetchall()
+            self._views |= wide.views(columns)
+            self._has_wide_views = True
+
+
+def _comments(name: str, info: TableInfo) -> str:
+    comments = [f"COMMENT ON VIEW {name} IS {engine.literal(info.about)};"]
+    for column, comment in info.columns.items():
+        text = engine.literal(comment or descriptions().columns[column])
+        comments.append(f"COMMENT ON COLUMN {name}.{engine.identifier(column)} IS {text};")
+    return "".join(comments)

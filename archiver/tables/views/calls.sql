@@ -1,0 +1,1 @@
+SELECT * FROM $calls ANTI JOIN $replaced USING (record_seq)
