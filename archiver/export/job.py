@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -53,6 +53,26 @@ class Export:
         from archiver.export.selection import select
 
         return select(self.archive, self.selection, ordered)
+
+    def of_every_table(self) -> tuple[dict[str, Export], list[str]]:
+        """This export of each table, and the names of those left out because a filter cannot apply to them."""
+        from archiver.export.selection import can_filter
+
+        if self.selection.table or self.selection.query:
+            raise UsageError("Ask either for every table or for one table or query, not both.")
+        every = {name: replace(self, selection=replace(self.selection, table=name)) for name in self.archive.tables()}
+        kept = {name: export for name, export in every.items() if can_filter(self.archive, export.selection)}
+        return kept, [name for name in every if name not in kept]
+
+    def origin(self) -> dict[str, str]:
+        """What the rows are taken from, for formats that can say so."""
+        return {
+            "archive": self.archive.id,
+            "snapshot": str(self.archive.snapshot),
+            "snapshot_hash": self.archive.snapshot_hash,
+            **({"query": self.selection.query} if self.selection.query else {}),
+            **{name.replace(" ", "_"): value for name, value in self.selection.filters().items()},
+        }
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """A stream to the output. A file gets its name only if the block ends without an error."""

@@ -56,7 +56,7 @@ def staged(output: str, archive: Path, directory: bool) -> Iterator[Path]:
 
 @contextmanager
 def opened(output: str, archive: Path) -> Iterator[IO[bytes]]:
-    if output == STDOUT:
+    if output in (STDOUT, "/dev/stdout"):  # Resolved, the latter would replace a file that the shell appends to.
         yield standard_output()
         sys.stdout.flush()
     elif Path(output).is_fifo() or Path(output).is_char_device():

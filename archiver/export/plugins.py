@@ -64,6 +64,7 @@ def load_plugins() -> Plugins:
         try:
             plugin = point.load()
             plugins.manager.register(plugin, label)
+            plugins.manager.check_pending()  # A misspelt hook would otherwise do nothing, silently.
             others = plugins.manager.get_plugins() - {plugin}
             exporters, commands = (
                 [thing for things in plugins.manager.subset_hook_caller(hook, others)() for thing in things]
@@ -91,5 +92,7 @@ def _check(exporters: list[object], commands: list[object]) -> None:
     for exporter in exporters:
         if not isinstance(exporter, Exporter):
             raise TypeError("archiver_exporters must return a list of Exporter")
-        if taken := [option.name for option in exporter.options if option.name in SHARED_OPTIONS]:
-            raise ValueError(f"the option {taken[0]} belongs to every exporter")
+        for option in exporter.options:
+            for spelling in (*option.opts, option.name or ""):
+                if spelling.lstrip("-").replace("-", "_") in (*SHARED_OPTIONS, "o"):
+                    raise ValueError(f"the option {spelling} belongs to every exporter")

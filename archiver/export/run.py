@@ -32,6 +32,6 @@ def run_export(
             raise UsageError(f"The {exporter.name} exporter needs a package: pip install {error.name}") from error
         except (ArchiverError, OSError):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ArchiverError(f"The {exporter.name} exporter failed ({type(error).__name__}: {error}).") from error
         return f"Exported snapshot {archive.snapshot} to {output}" + (f": {done}." if done else ".")

@@ -13,7 +13,7 @@ from archiver.config import Config, ScheduledExport
 from archiver.errors import ArchiverError, UsageError, nearest_hint
 from archiver.export.job import Exporter
 from archiver.export.output import STDOUT
-from archiver.export.plugins import Plugins, load_plugins
+from archiver.export.plugins import load_plugins
 from archiver.export.run import run_export
 from archiver.export.selection import Selection
 from archiver.store import files
@@ -38,18 +38,23 @@ class _Position(msgspec.Struct):
 
 def run_scheduled(config: Config) -> list[ExportResult]:
     """The caller holds the writer's lock, so that two runs cannot send the same rows or cross an erasure."""
+    log = Log(config.archive)
+    capture = log.snapshot_entry(log.head.snapshot).capture
+    if capture and capture.status == "failed":
+        return []  # A fresh file would say that Bland was asked and nothing had changed.
     plugins, results = load_plugins(), []
+    taken: set[str] = set()
     for export in config.exports:
         name = export.name or f"{export.exporter} to {export.output}"
         try:
-            results.append(ExportResult(name, True, _run(config, plugins, export)))
+            results.append(ExportResult(name, True, _run(config, log, plugins.exporter(export.exporter), export, taken)))
         except (ArchiverError, OSError) as error:
             results.append(ExportResult(name, False, f"The export {name!r} failed, and will be tried again. {error}"))
     return results
 
 
-def _run(config: Config, plugins: Plugins, export: ScheduledExport) -> str:
-    exporter, log = plugins.exporter(export.exporter), Log(config.archive)
+def _run(config: Config, log: Log, exporter: Exporter, export: ScheduledExport, taken: set[str]) -> str:
+    """`taken` gathers the outputs of this snapshot's exports."""
     if export.incremental and not (
         exporter.names_snapshots or _PLACEHOLDER in export.output or export.output == STDOUT
     ):
@@ -57,6 +62,9 @@ def _run(config: Config, plugins: Plugins, export: ScheduledExport) -> str:
     output = export.output.replace(_PLACEHOLDER, str(log.head.snapshot))
     if output != STDOUT and "://" not in output:
         output = str(config.path.parent / Path(output).expanduser())
+        if output in taken:
+            raise UsageError(f"An earlier [[export]] writes {output} too. Give each an output of its own.")
+        taken.add(output)
     # An entry that selects or writes anything else starts afresh; one that is renamed does not.
     identity = hashlib.sha256(msgspec.json.encode(msgspec.structs.replace(export, name=None), order="sorted"))
     position = log.root / "exported" / identity.hexdigest()[:16]

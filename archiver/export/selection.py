@@ -14,6 +14,11 @@ from archiver.times import format_time
 
 DEFAULT_TABLE = "audit_trail"
 _APPEND_ONLY = ("records", "snapshots")
+_POSITION = identifier("position in the query")
+
+
+class UnfilterableError(UsageError):
+    """The rows lack the column that a filter needs."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Selection:
     after_snapshot: int | None = None
 
     def __post_init__(self) -> None:
+        if "" in (self.table, self.query):
+            raise UsageError("The table or query is empty. Give one, or leave the option out for the audit trail.")
         if self.table and self.query:
             raise UsageError("Give either a table or a query, not both.")
         if self.since and self.until and self.since >= self.until:
@@ -53,17 +60,30 @@ class Selection:
 
 def select(archive: Archive, selection: Selection, ordered: bool = True) -> duckdb.DuckDBPyRelation:
     source, order, time = _source(archive, selection)
-    columns = archive.sql(f"FROM {source}").columns
-    conditions = _conditions(archive, selection, columns, time)
+    conditions = _conditions(archive, selection, archive.sql(f"FROM {source}").columns, time)
     if (after := selection.after_snapshot) is not None:
         if not 0 <= after <= archive.snapshot:
             raise UsageError(f"There is no snapshot {after} to start after: this export is of {archive.snapshot}.")
-        if after and selection.table_name in _APPEND_ONLY:
-            conditions.append(f"snapshot > {after}")
-        elif after:
-            source = _changed_since(archive, source, after, " AND ".join(conditions), selection.table_name)
-    query = f"FROM {source} WHERE {' AND '.join(conditions)}"
-    return archive.sql(f"{query} ORDER BY {order}" if order and ordered else query)
+        if after:
+            conditions.append(_changed_since(archive, source, after, _where(conditions), selection.table_name))
+    where = _where(conditions)
+    if order is None and conditions:  # A filter can become a join, which need not keep the query's own order.
+        numbered = f"(SELECT *, row_number() OVER () AS {_POSITION} FROM {source})"
+        return archive.sql(f"SELECT * EXCLUDE ({_POSITION}) FROM {numbered} {where} ORDER BY {_POSITION}")
+    return archive.sql(f"FROM {source} {where}" + (f" ORDER BY {order}" if order and ordered else ""))
+
+
+def can_filter(archive: Archive, selection: Selection) -> bool:
+    source, _, time = _source(archive, selection)
+    try:
+        _conditions(archive, selection, archive.sql(f"FROM {source}").columns, time)
+    except UnfilterableError:
+        return False
+    return True
+
+
+def _where(conditions: list[str]) -> str:
+    return "WHERE " + " AND ".join(f"({condition})" for condition in conditions) if conditions else ""
 
 
 def _source(archive: Archive, selection: Selection) -> tuple[str, str | None, str]:
@@ -83,45 +103,50 @@ def _source(archive: Archive, selection: Selection) -> tuple[str, str | None, st
 
 
 def _changed_since(archive: Archive, source: str, after: int, where: str, table: str | None) -> str:
-    """Rows that differ from what the earlier snapshot showed: new, filled in late, or changed."""
+    """The condition for rows that differ from what the earlier snapshot showed: new, filled in late, or changed."""
+    if table == "erasures":
+        return f"after_snapshot >= {after}"
+    if table in _APPEND_ONLY:
+        return f"snapshot > {after}"
+    # Such a row comes from one record, whose snapshot says when it changed. Test results also take names from their run.
+    if table and archive.table_info(table).history and not table.startswith("test_results"):
+        return f"snapshot > {after}" + (f" OR valid_to > {after}" if table.endswith("_history") else "")
+    columns = ", ".join(map(identifier, archive.sql(f"FROM {source}").columns))
+    digest = f"md5_number(row({columns})::TEXT)"
     archive.execute(f"""
         SET VARIABLE snapshot = {after};
-        CREATE OR REPLACE TEMP TABLE sent AS SELECT md5_number(row::TEXT) AS digest FROM {source} AS row WHERE {where};
+        CREATE OR REPLACE TEMP TABLE sent AS SELECT {digest} AS digest FROM {source} {where};
     """)
     archive.execute("RESET VARIABLE snapshot")
-    changed = "md5_number(row::TEXT) NOT IN (FROM sent)"
+    changed = f"{digest} NOT IN (FROM sent)"
     # An erasure changes earlier snapshots too, so comparing them does not show it.
     if table == DEFAULT_TABLE:
         changed += f" OR (erased AND observed_at IN (SELECT erased_at FROM erasures WHERE after_snapshot >= {after}))"
-    elif table == "erasures":
-        changed = f"after_snapshot >= {after}"
-    return f"(FROM {source} AS row WHERE {changed})"
+    return changed
 
 
 def _conditions(archive: Archive, selection: Selection, columns: list[str], time: str) -> list[str]:
     def need(column: str, option: str) -> str:
         if column not in columns:
             what = selection.table_name or "The query"
-            raise UsageError(f"{what} has no {column} column, so `{option}` cannot filter it. Drop that option.")
+            raise UnfilterableError(f"{what} has no {column} column, so `{option}` cannot filter it. Drop that option.")
         return identifier(column)
 
-    conditions = ["true"]
+    conditions = []
     for option, bound, operator, column in (
         ("since", selection.since, ">=", "not_after"),
         ("until", selection.until, "<", "not_before"),
     ):
         if bound:
             test = f"{operator} {literal(bound.isoformat())}::TIMESTAMPTZ"
-            if column in columns:  # A revision of unknown time stays if it could fall in the period.
-                conditions.append(f"coalesce({column} {test}, true)")
-            elif time not in columns and "test_run_id" in columns:
+            if column not in columns and time not in columns and "test_run_id" in columns:
                 conditions.append(f"test_run_id IN (SELECT test_run_id FROM test_runs WHERE created_at {test})")
-            else:
-                conditions.append(f"{need(time, option)} {test}")
+            else:  # A row of unknown time, such as an uncaptured revision, could fall in the period, so it stays.
+                conditions.append(f"coalesce({column if column in columns else need(time, option)} {test}, true)")
     chosen = {
         "agent": agent_ids(archive, selection),
         "disposition": disposition_ids(archive, selection),
-        "call": [normal_call_id(call_id.strip()) for call_id in selection.calls],
+        "call": call_ids(archive, selection),
     }
     for option, ids in chosen.items():
         if ids:
@@ -139,6 +164,21 @@ def disposition_ids(archive: Archive, selection: Selection) -> list[str]:
         UNION SELECT disposition_id, [disposition_id, disposition_key] FROM production_runs
     """
     return _resolve(archive, "disposition", selection.dispositions, known)
+
+
+def call_ids(archive: Archive, selection: Selection) -> list[str]:
+    wanted = [normal_call_id(call_id.strip()) for call_id in selection.calls]
+    unknown = set(wanted)
+    for table in ("calls", "test_rows", "production_runs"):
+        if unknown:
+            held = archive.sql(f"SELECT call_id FROM {table} WHERE call_id IN ({', '.join(map(literal, unknown))})")
+            unknown -= {call_id for (call_id,) in held.fetchall()}
+    if unknown:
+        raise UsageError(
+            f"Snapshot {archive.snapshot} holds nothing of call {min(unknown)!r}. Check the id; "
+            "the call may also have been erased, or not captured yet."
+        )
+    return wanted
 
 
 def _resolve(archive: Archive, thing: str, wanted: tuple[str, ...], known: str) -> list[str]:

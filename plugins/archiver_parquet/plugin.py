@@ -1,0 +1,36 @@
+"""Plain Parquet, for Spark, pandas and warehouses."""
+
+import click
+
+import archiver
+
+_HELP = """Parquet for Spark, pandas and warehouses.
+
+An output that ends in .parquet is one file. Any other is a new folder, in
+which the tables that grow with the number of calls are partitioned by month.
+"""
+
+
+def export_parquet(export: archiver.Export) -> str:
+    from archiver_parquet.writing import write_file, write_folder
+
+    one_file = export.output == "-" or export.output.lower().endswith(".parquet")
+    if not export.options["every_table"]:
+        if one_file:
+            with export.open() as stream:
+                return f"{write_file(export, stream):,} rows"
+        with export.staged_directory() as folder:
+            return f"{write_folder(export, folder):,} rows"
+    if one_file:
+        raise archiver.UsageError("--all writes a folder of tables. Give --output a name that does not end in .parquet.")
+    tables, left_out = export.of_every_table()
+    with export.staged_directory() as folder:
+        count = sum(write_folder(table, folder / name) for name, table in tables.items())
+    done = f"{count:,} rows in {len(tables)} tables"
+    return f"{done}. Left out, since the filters cannot apply to them: {', '.join(left_out)}" if left_out else done
+
+
+@archiver.hookimpl
+def archiver_exporters() -> list[archiver.Exporter]:
+    every_table = click.Option(["--all", "every_table"], is_flag=True, help="Write every table, each in a folder.")
+    return [archiver.Exporter("parquet", _HELP, export_parquet, [every_table])]
