@@ -16,7 +16,7 @@ from archiver.cli.context import Locations
 from archiver.version import VERSION
 
 _COMMANDS = (
-    *("demo", "init", "snapshot", "status", "snapshots", "sql", "export", "plugins"),
+    *("demo", "init", "snapshot", "status", "snapshots", "sql", "history", "diff", "export", "plugins"),
     *("verify", "checkpoint", "erase", "rotate-key", "rebuild"),
 )
 _EXIT_CODES = {errors.UsageError: 2, errors.PartlyDoneError: 3, errors.LockedError: 4, errors.CheckFailedError: 5}

@@ -8,6 +8,7 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import click
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 
 _MOST_TABLE_ROWS = 1000
 _NARROWEST_COLUMN = 16
+_PYTHON_TYPES = (
+    *("tinyint", "smallint", "integer", "bigint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint"),
+    *("double", "decimal", "timestamp with time zone"),
+)
 
 
 def _write(text: str, to_stderr: bool) -> None:
@@ -89,7 +94,7 @@ def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         return
     while sum(widths) > max(room, sum(least)):
         widths[max(range(len(widths)), key=lambda at: widths[at] - least[at])] -= 1
-    numeric = [all(type(row[at]) in (int, float, type(None)) for row in rows) for at in range(len(names))]
+    numeric = [all(type(row[at]) in (int, float, Decimal, type(None)) for row in rows) for at in range(len(names))]
     lines = []
     for row in [names, ["─" * width for width in widths], *texts]:
         cells = [textwrap.wrap(t, w) if cell_len(t) > w else [t] for t, w in zip(row, widths, strict=True)]
@@ -107,8 +112,14 @@ def show_rows(rows: duckdb.DuckDBPyRelation, row_format: str) -> None:
     from archiver.reader import query_errors
 
     if row_format == "table":
+        if rows.columns == ["explain_key", "explain_value"]:
+            with query_errors():
+                show("\n".join(str(plan) for _, plan in rows.fetchall()))
+            return
+        # DuckDB spells lists, structs and the like as SQL does; Python would show its own objects.
+        cells = [f"#{at}" + "::TEXT" * (kind.id not in _PYTHON_TYPES) for at, kind in enumerate(rows.types, 1)]
         with query_errors():
-            fetched = rows.limit(_MOST_TABLE_ROWS + 1).fetchall()
+            fetched = rows.limit(_MOST_TABLE_ROWS + 1).project(", ".join(cells)).fetchall()
         show_table(rows.columns, fetched[:_MOST_TABLE_ROWS])
         if len(fetched) > _MOST_TABLE_ROWS:
             say(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown. --format csv, json or jsonl gives them all.")

@@ -1,18 +1,27 @@
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from archiver.cli.context import Locations, at_option, format_option, pass_locations
+from archiver.errors import UsageError
 
 if TYPE_CHECKING:
     from archiver.reader import Archive
 
 _MOST_QUERY_BYTES = 4 << 20
+_STDIN_PATIENCE_SECONDS = 1
 
 
-@click.command("sql")
+class _SqlCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # A query that opens with a comment would be taken for an option.
+        return super().parse_args(ctx, [f" {arg}" if arg.startswith("--") and "\n" in arg else arg for arg in args])
+
+
+@click.command("sql", cls=_SqlCommand)
 @click.argument("query", required=False)
 @click.option("--file", "-f", "source", type=click.File("rb"), help="Read the query from a file.")
 @at_option
@@ -21,45 +30,79 @@ _MOST_QUERY_BYTES = 4 << 20
 def command(locations: Locations, query: str | None, source: BinaryIO | None, at: str | None, row_format: str) -> None:
     """Query the archive in DuckDB's SQL.
 
-    QUERY is the SQL itself, a .sql file, or - for stdin. With no query and
-    nothing piped in, the tables and their columns are listed.
+    QUERY is the SQL itself, a .sql file, or - for stdin. A table's name alone
+    describes its columns. With no query and nothing piped in, the tables are
+    listed.
     """
-    import sys
-    from pathlib import Path
-
+    from archiver.answers import catalog
     from archiver.cli.printing import show_rows
-    from archiver.config import decode_text, read_text
-    from archiver.errors import UsageError
     from archiver.reader import open_archive
 
-    if query and source:
-        raise UsageError("Give either a query or --file, not both.")
-    if query == "-" or (query is None and not source and sys.stdin and not sys.stdin.isatty()):
-        source = sys.stdin.buffer
-    if source:
-        query = decode_text(source.read(_MOST_QUERY_BYTES + 1), getattr(source, "name", "stdin"), _MOST_QUERY_BYTES)
-    elif query and query.lower().endswith(".sql") and "\n" not in query and (" " not in query or Path(query).exists()):
-        query = read_text(Path(query), _MOST_QUERY_BYTES)
-    with open_archive(locations.archive(), at) as archive:
-        if query and query.strip():
-            show_rows(archive.sql(query), row_format)
+    path = locations.archive()
+    query = _read_query(query, source, row_format)
+    with open_archive(path, at) as archive:
+        if query.strip().isidentifier():
+            show_rows(catalog.columns_of(archive, query.strip().lower()), row_format)
+        elif query.strip():
+            show_rows(catalog.query_with_hints(archive, query), row_format)
+        elif row_format == "table":
+            _list_tables(archive)
         else:
-            _list_tables(archive, row_format)
+            show_rows(catalog.all_columns(archive), row_format)
 
 
-def _list_tables(archive: Archive, row_format: str) -> None:
-    from archiver.cli.printing import show, show_rows, show_wrapped
+def _read_query(query: str | None, source: BinaryIO | None, row_format: str) -> str:
+    """Blank only when no query was offered at all."""
+    from pathlib import Path
 
-    if row_format != "table":
-        listing = "SELECT table_name, column_name, data_type, comment FROM duckdb_columns() WHERE NOT internal"
-        show_rows(archive.sql(f"{listing} ORDER BY table_name, column_index"), row_format)
-        return
+    from archiver.config import read_text
+
+    if query is not None and source:
+        raise UsageError("Give either a query or --file, not both.")
+    if source or (query == "-" and sys.stdin):
+        query = _read_stream(source or sys.stdin.buffer)
+    elif query is None:
+        return _read_stream(sys.stdin.buffer) if _is_piped_in(row_format) else ""
+    elif query.lower().endswith(".sql") and "\n" not in query and (" " not in query or Path(query).exists()):
+        query = read_text(Path(query), _MOST_QUERY_BYTES)
+    if not query.strip():
+        raise UsageError("The query is empty. With no query at all, `archiver sql` lists the tables.")
+    return query
+
+
+def _read_stream(stream: BinaryIO) -> str:
+    from archiver.config import decode_text
+
+    return decode_text(stream.read(_MOST_QUERY_BYTES + 1), getattr(stream, "name", "stdin"), _MOST_QUERY_BYTES)
+
+
+def _is_piped_in(row_format: str) -> bool:
+    """ssh, CI and editors hand a command a pipe that they never write to or close."""
+    import select
+
+    from archiver.cli.printing import say
+
+    if not sys.stdin or sys.stdin.isatty():
+        return False
+    if sys.stdin.seekable() or select.select([sys.stdin], [], [], _STDIN_PATIENCE_SECONDS)[0]:
+        return True
+    silence = "No query arrived on stdin. `archiver sql -` waits for one"
+    if row_format != "table":  # A script would take the list of tables for its slow query's answer.
+        raise UsageError(f"{silence}; to list the columns, add </dev/null.")
+    say(f"{silence}. These are the tables:")
+    return False
+
+
+def _list_tables(archive: Archive) -> None:
+    from archiver.cli.printing import show, show_wrapped
+
     tables = archive.tables()
+    twins = {f"{name}_history" for name in tables if archive.table_info(name).history} & tables.keys()
     for name, about in tables.items():
-        if name.removesuffix("_history") in tables.keys() - {name}:
-            continue
-        twin = f" Every version: {name}_history." if f"{name}_history" in tables else ""
-        show_wrapped(f"{name}  ", about + twin, "cyan")
-        show_wrapped("    ", ", ".join(archive.sql(f"FROM {name}").columns))
-        show()
-    show('For types: archiver sql "DESCRIBE audit_trail"')
+        if name not in twins:
+            twin = f" Every version: {name}_history." if f"{name}_history" in twins else ""
+            show_wrapped(name, "", "cyan")
+            show_wrapped("  ", about + twin)
+            show_wrapped("    ", ", ".join(archive.sql(f"FROM {name}").columns))
+            show()
+    show("For a table's types and the meaning of its columns: archiver sql audit_trail")

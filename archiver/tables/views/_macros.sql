@@ -3,7 +3,7 @@ CREATE MACRO answers_differ(state_a, value_a, state_b, value_b) AS
     state_a IS DISTINCT FROM state_b OR (
         value_a::TEXT IS DISTINCT FROM value_b::TEXT
         AND NOT coalesce(
-            'DOUBLE' IN (json_type(value_a), json_type(value_b))
+            regexp_matches(value_a::TEXT || value_b::TEXT, '[.eE]')
             AND TRY_CAST(value_a::TEXT AS DOUBLE) = TRY_CAST(value_b::TEXT AS DOUBLE), false
         )
     );

@@ -7,7 +7,9 @@ SELECT test_run_id, call_id, value_id, coalesce(r.value_key, c.value_key) AS val
     c.revision IS NOT NULL AS corrected,
     CASE WHEN corrected THEN c.new_state ELSE r.state END AS state,
     CASE WHEN corrected THEN c.new_value ELSE r.value END AS value,
-    r.state AS engine_state, r.value AS engine_value, c.revision, c.explanation, c.created_by AS corrected_by,
+    coalesce(r.state, c.engine_state) AS engine_state,
+    CASE WHEN r.state IS NULL THEN c.engine_value ELSE r.value END AS engine_value,
+    c.revision, c.explanation, c.created_by AS corrected_by,
     c.created_by_email AS corrected_by_email, c.created_at AS corrected_at,
     coalesce(r.missing_since, c.missing_since) AS missing_since, greatest(r.observed_at, c.observed_at) AS observed_at
 FROM test_results AS r

@@ -1,0 +1,1 @@
+SELECT erased_at AS time, after_snapshot AS snapshot, * FROM erasures WHERE call_digest = $digest

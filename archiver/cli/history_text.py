@@ -1,0 +1,61 @@
+"""A call's history, as text."""
+
+from archiver.answers.events import Erased, Gap, Revision, Run, Uncaptured
+from archiver.answers.history import History
+from archiver.cli import telling
+from archiver.cli.printing import plural, show_wrapped
+from archiver.cli.telling import fact, heading
+
+_HEADLINES = {
+    "unfinished": "{source} run not finished",
+    "result": "{source} result",
+    "replaced": "{source} result REPLACED",
+    "missing": "{source} result MISSING from Bland",
+    "returned": "{source} result back in Bland",
+}
+_STYLES = {"replaced": "yellow", "missing": "red"}
+
+
+def tell_history(history: History) -> None:
+    show_wrapped("Call ", f"{history.call_id}, as of snapshot {history.snapshot}")
+    for value_id, keys in (history.followed or {}).items():
+        show_wrapped("Only ", f"{', also called '.join(keys)} (value {value_id})")
+    for event in history.events:
+        if isinstance(event, Run):
+            _tell_run(event)
+        elif isinstance(event, Revision | Uncaptured):
+            telling.tell_revision(event, with_call=False)
+        elif isinstance(event, Gap):
+            telling.tell_gap(event)
+        elif isinstance(event, Erased):
+            heading(event.time, f"ERASED from the archive, after snapshot {event.snapshot}", "red")
+            fact("By", event.erased_by)
+            fact("Reason", event.reason)
+            fact("Destroyed", f"{plural(event.erased_records, 'record')}, {plural(event.erased_revisions, 'revision')}")
+        else:
+            heading(event.time, "Call made; no result of it has been captured")
+            telling.seen(event)
+    if not history.events:
+        show_wrapped("", "This call has no result for that value.")
+
+
+def _tell_run(run: Run) -> None:
+    headline = _HEADLINES[run.change].format(source=run.source.capitalize())
+    heading(run.time, f"{headline}: {run.disposition_key or run.disposition_id}", _STYLES.get(run.change, "cyan"))
+    keys = [value.value_key or value.value_id for value in run.values]
+    width = telling.key_width(keys)
+    for key, value in zip(keys, run.values, strict=True):
+        if value.changed:
+            telling.old_beside_new(key, value.previous, value.answer, width)
+        else:
+            fact(key, telling.answer_text(value.answer) + " (unchanged)" * (run.change == "replaced"), width)
+    if run.status != "complete" and run.change != "missing":
+        fact("Status", ": ".join(filter(None, [run.status or "unknown", run.error_code])), width)
+    fact("Test run" if run.source == "test" else "Run", _run_name(run.run_id, run.version_number), width)
+    if run.change == "replaced" and run.source == "production":
+        fact("Replaces", _run_name(run.replaces_run_id, run.replaces_version_number), width)
+    telling.seen(run, width)
+
+
+def _run_name(run_id: str | None, version: int | None) -> str:
+    return f"{run_id or 'without an id'}{f', version {version}' if version else ''}"
