@@ -8,6 +8,8 @@ from archiver.audit.report import Verdict as Verdict
 from archiver.audit.trust import Signed as Signed
 from archiver.audit.trust import check_signers as check_signers
 from archiver.audit.verify import verify_archive as verify_archive
+from archiver.cli.context import Locations as Locations
+from archiver.config import Config as Config
 from archiver.errors import ArchiverError as ArchiverError
 from archiver.errors import CheckFailedError as CheckFailedError
 from archiver.errors import LockedError as LockedError
@@ -21,8 +23,12 @@ from archiver.export.job import SIGNATURE_NAMESPACE as SIGNATURE_NAMESPACE
 from archiver.export.job import Export as Export
 from archiver.export.job import Exporter as Exporter
 from archiver.export.selection import Selection as Selection
+from archiver.keys import configured_signers as configured_signers
+from archiver.keys import load_current_key as load_current_key
+from archiver.keys import read_signers as read_signers
 from archiver.reader import Archive as Archive
 from archiver.reader import open_archive as open_archive
+from archiver.session import rebuild as rebuild
 from archiver.store.entries import Entry as Entry
 from archiver.store.entries import RecordFile as RecordFile
 from archiver.store.entries import entry_path as entry_path

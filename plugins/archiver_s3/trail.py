@@ -1,0 +1,55 @@
+"""Publishing selected rows with a signed manifest."""
+
+import hashlib
+import io
+import tempfile
+from typing import IO
+
+import msgspec
+
+import archiver
+from archiver_s3.bucket import Bucket, OccupiedError, sha256_of
+from archiver_s3.layout import counted
+
+MANIFEST = "manifest.json"
+
+
+def publish(export: archiver.Export, bucket: Bucket) -> str:
+    archive, suffix = export.archive, bucket.settings.format or "jsonl"
+    key, rows, subject = export.public_key, export.rows(), export.selection.table_name or "query"
+    name = f"{subject}.{suffix}"
+    snapshot_folder = f"snapshot-{archive.snapshot:09}"
+    # A listing fails with a reason where HEAD gives none, and does so before the rows are written out.
+    next(bucket.names(f"{snapshot_folder}/"), None)
+    with tempfile.TemporaryFile() as data:
+        count = archiver.write_csv(rows, data) if suffix == "csv" else archiver.write_jsonl(rows, data)
+        size = data.tell()
+        data.seek(0)
+        sha256 = sha256_of(data)
+        facts = {
+            "format": 1,
+            "archive": archive.id,
+            "snapshot": archive.snapshot,
+            "snapshot_hash": archive.snapshot_hash,
+            "snapshot_time": archive.snapshot_time,
+            "selection": msgspec.to_builtins(export.selection) | {"table": export.selection.table_name},
+            "files": [{"path": name, "sha256": sha256, "size": size, "rows": count}],
+            "key": key,
+        }
+        manifest = msgspec.json.format(msgspec.json.encode(facts)) + b"\n"
+        # The manifest names the folder: a repeat lands on itself, and any other selection or content beside it.
+        folder = f"{snapshot_folder}/{subject}-{hashlib.sha256(manifest).hexdigest()[:16]}"
+        written = [_add(bucket, f"{folder}/{name}", data, sha256)]
+    for name, content in ((f"{MANIFEST}.sig", export.sign(manifest)), (MANIFEST, manifest)):
+        written.append(_add(bucket, f"{folder}/{name}", io.BytesIO(content), hashlib.sha256(content).hexdigest()))
+    return f"{counted(count, 'row')} {'in' if any(written) else 'already in'} {folder}/"
+
+
+def _add(bucket: Bucket, name: str, stream: IO[bytes], sha256: str) -> bool:
+    try:
+        if bucket.holds(name, sha256):
+            return False
+        bucket.create(name, stream, sha256, locked=True)
+    except OccupiedError as error:
+        raise OccupiedError(f"{error} Find out who changed it, and export to another prefix.") from None
+    return True

@@ -1,0 +1,129 @@
+import shutil
+
+import pytest
+
+import archiver
+from tests.project import Project, run_cli
+from tests.s3.store import erase, live_files, mirror, permanent_files, restore
+
+FIRST_FILE = "records/000000001-0.parquet"
+
+
+@pytest.fixture
+def mirrored(filled, revise, store):
+    revise()
+    mirror(filled, store)
+    return filled
+
+
+@pytest.fixture
+def target(tmp_path):
+    return tmp_path / "restored"
+
+
+def test_a_restore_gives_the_same_head_and_trail_and_snapshots_go_on(mirrored, seeded, revise, store):
+    def state():
+        return permanent_files(mirrored.archive), mirrored.run("export", "csv", "--output", "-").stdout_bytes
+
+    before = state()
+    assert before[1].count("Zoë 予約".encode()) == 2
+    shutil.rmtree(mirrored.archive)
+    said = restore(mirrored, store, mirrored.archive)
+    assert "Signed by the trusted key" in said
+    assert "`archiver snapshot` goes on" in said
+    assert state() == before
+    assert not [path for path in [mirrored.archive, *mirrored.archive.rglob("*")] if path.stat().st_mode & 0o077]
+    mirrored.run("verify")
+    revise()
+    assert mirrored.column("SELECT revision FROM audit_trail ORDER BY 1") == [1, 2, 3]
+    assert "1 log entry" in mirror(mirrored, store)
+
+
+def test_a_restore_with_no_config_says_what_is_unchecked_and_how_to_go_on(mirrored, store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    said = run_cli("restore", store.url, "archive").stderr
+    assert "anyone could have signed" in said
+    assert archiver.fingerprint(archiver.Log(mirrored.archive).head.key) in said
+    (tmp_path / "archive.toml").write_text('archive = "archive"')
+    here = {"ARCHIVER_CONFIG": str(tmp_path / "archive.toml")}
+    mirrored.run("rotate-key", "--lost", env=here)
+    assert "Snapshot 3 is complete" in mirrored.run("snapshot", env=here).stderr
+
+
+def test_a_mirror_signed_by_a_stranger_is_refused(mirrored, store, target, tmp_path):
+    stranger = Project(tmp_path / "stranger", mirrored.org, mirrored.api)
+    assert "not a trusted signer" in restore(stranger, store, target, code=5)
+    assert "not a trusted signer" in restore(mirrored, store, target, "--signers", stranger.signers, code=5)
+    assert not target.exists()
+    restore(stranger, store, target, "--signers", mirrored.signers)
+
+
+def test_a_tampered_mirror_is_refused_and_leaves_nothing(mirrored, store, target):
+    names = [name for name in store.names() if name != "mirror.json"]
+    assert len(names) == 5
+    for name in names:
+        content = store.read(name)
+        store.write(name, content[:-60] + bytes([content[-60] ^ 1]) + content[-59:])
+        assert name in restore(mirrored, store, target, code=5)
+        store.delete(name)
+        assert f"{name} is missing" in restore(mirrored, store, target, code=5)
+        assert not target.exists()
+        store.write(name, content)
+
+
+def test_a_checkpoint_exposes_a_mirror_that_was_rolled_back(mirrored, store, target, tmp_path):
+    (tmp_path / "checkpoint").write_text(mirrored.run("checkpoint").stdout)
+    restore(mirrored, store, tmp_path / "whole", "--against", tmp_path / "checkpoint")
+    store.delete(archiver.entry_path(2))
+    store.delete("mirror.json")
+    restore(mirrored, store, target, "--against", tmp_path / "checkpoint", code=5)
+
+
+def test_up_to_restores_what_lies_before_the_damage(mirrored, store, target):
+    store.delete(live_files(mirrored)[-1])
+    assert "`--up-to 1` would restore snapshot 1" in restore(mirrored, store, target, code=5)
+    assert "new prefix" in restore(mirrored, store, target, "--up-to", 1)
+    assert archiver.Log(target).head.number == 1
+
+
+def test_a_path_in_an_entry_cannot_lead_outside_the_directory(mirrored, store, target, proxy):
+    name = archiver.entry_path(1)
+    store.write(name, store.read(name).replace(FIRST_FILE.encode(), b"records/../../../escaped"))
+    proxy.reset()
+    assert "not a readable log entry" in restore(mirrored, store, target, code=5)
+    assert not [request for request in proxy.requests if "escaped" in request.name]
+    assert not (target.parent / "escaped").exists()
+
+
+def test_an_unfinished_mirror_restores_its_newest_whole_entry_and_says_so(filled, seeded, revise, store, proxy, target):
+    mirror(filled, store)
+    revise()
+    erase(filled, seeded.calls[0])
+    proxy.refuse(lambda request: request[:2] == ("PUT", archiver.entry_path(2)))
+    mirror(filled, store, code=1)
+    said = restore(filled, store, target, code=3)
+    assert "Restored snapshot 1 (log entry 1)" in said
+    assert "run `archiver erase` again" in said
+    filled.run("verify", target)
+
+
+def test_a_folder_with_files_in_it_is_left_alone(mirrored, store):
+    before = permanent_files(mirrored.archive)
+    assert "is not empty" in restore(mirrored, store, mirrored.archive, code=2)
+    assert permanent_files(mirrored.archive) == before
+
+
+def test_a_killed_restore_leaves_no_archive_and_can_be_repeated(mirrored, store, proxy, target):
+    proxy.intercept = lambda request: process.kill() if request.name == FIRST_FILE else None
+    with mirrored.spawn("restore", store.url, target) as process:
+        process.communicate()
+    assert process.returncode < 0
+    assert "There is no archive" in mirrored.run("--archive", target, "snapshots", code=1).stderr
+    proxy.reset()
+    restore(mirrored, store, target)
+    assert permanent_files(target) == permanent_files(mirrored.archive)
+
+
+def test_an_empty_prefix_is_no_mirror(project, store, target):
+    assert "holds no mirror" in restore(project, store, target, code=2)
+    assert not target.exists()
