@@ -77,6 +77,12 @@ def check_base_url(text: str) -> httpx.URL:
     return url
 
 
+def _has_tried_enough(state: tenacity.RetryCallState) -> bool:
+    """A rate limit says that Bland is up, so it is waited out for as long as there is time."""
+    limited = state.outcome is not None and isinstance(state.outcome.exception(), RateLimitedError)
+    return (state.seconds_since_start or 0) >= _RETRY_SECONDS or (not limited and state.attempt_number >= ATTEMPTS)
+
+
 class Client:
     def __init__(self, settings: BlandSettings, key: str) -> None:
         url = check_base_url(settings.base_url)
@@ -106,8 +112,9 @@ class Client:
         began = time.monotonic()
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(TransientError),
-            stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_after_delay(_RETRY_SECONDS),
-            wait=tenacity.wait_exponential(FIRST_BACKOFF_SECONDS) + tenacity.wait_random(0, FIRST_BACKOFF_SECONDS),
+            stop=_has_tried_enough,
+            wait=tenacity.wait_exponential(FIRST_BACKOFF_SECONDS, 16 * FIRST_BACKOFF_SECONDS)
+            + tenacity.wait_random(0, FIRST_BACKOFF_SECONDS),
             reraise=True,
         )
         try:
@@ -128,7 +135,7 @@ class Client:
             return True
         if self._last_answer > time.monotonic() - min(_PROBE_SECONDS, (time.monotonic() - began) / 2):
             return False
-        if isinstance(error, RateLimitedError) and time.monotonic() - began > _RETRY_SECONDS:
+        if isinstance(error, RateLimitedError):
             return True
         try:
             async with asyncio.timeout(_PROBE_SECONDS):

@@ -63,6 +63,8 @@ class CallList:
                     return
         if progress.settled is None:
             progress.settled = int(start)
+        if from_the_start:
+            run.recorder.all_identified("call", Where())
         if step and step.total is not None:
             progress.surplus = run.index.count_listed(day) - step.total
             if from_the_start:

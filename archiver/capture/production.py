@@ -55,6 +55,8 @@ class Production:
             progress = run.progress.agent(agent.id)
             if not progress.rolling and not any(problem.where.agent_id in (agent.id, None) for problem in run.problems):
                 progress.thorough = False
+                if run.full:
+                    run.recorder.all_identified("production_run", Where(agent.id))
                 for disposition in agent.dispositions:
                     close_covered_gaps(run, disposition.where)
 

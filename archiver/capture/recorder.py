@@ -50,6 +50,7 @@ class Recorder:
         self.erased = set(index.under("erasure"))
         self._writer = writer
         self._index = index
+        self._gaps_found: set[str] = set()
         self._open_gaps = {key: held for key, held in index.under("gap").items() if not held.missing}
 
     def is_erased(self, call_id: str) -> bool:
@@ -79,10 +80,11 @@ class Recorder:
         self.set_gap("unreadable_record", where, detail, key)
 
     def all_identified(self, kind: str, where: Where) -> None:
-        """A whole answer with nothing unidentified in it fills the gaps left by earlier ones."""
-        prefix = key_of("unreadable_record", *where, f"{kind}/")
-        for key in [key for key in self._open_gaps if key.startswith(prefix)]:
-            self._close_gap(key)
+        """Call once all of an owner's items were read: those that were unidentified before, and not now, are mended."""
+        prefix, topic = key_of("unreadable_record", *where) + "/", "/" + key_of(f"{kind}/")
+        for key in self._open_gaps.keys() - self._gaps_found:
+            if key.startswith(prefix) and topic in key:
+                self._close_gap(key)
 
     def store(self, kind: str, seen: Iterable[tuple[Item, Held | None]]) -> list[Record]:
         """Store the items that differ from what is held of them."""
@@ -153,6 +155,7 @@ class Recorder:
         held = self._index.get("gap", key)
         assert held
         self._open_gaps[key] = held
+        self._gaps_found.add(key)
 
     def has_gap(self, kind: str, where: Where, topic: str | None = None) -> bool:
         return key_of(kind, *where, topic) in self._open_gaps

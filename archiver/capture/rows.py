@@ -122,6 +122,7 @@ class _Reader:
         rows = self.run.index.under("test_row", key_of(self.run_id))
         recorder.mark_missing(held for key, held in rows.items() if key not in shown_rows)
         recorder.all_identified("test_row", self.where)
+        recorder.all_identified("annotation", self.where)
         if self.annotations_whole:
             recorder.mark_missing(held for key, held in self.held.items() if key not in self.shown)
 

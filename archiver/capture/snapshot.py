@@ -11,7 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 
-from archiver.bland.api import Bland, Where
+from archiver.bland.api import MOST_CALL_IDS, Bland, Where
 from archiver.bland.client import Client, check_base_url
 from archiver.bland.errors import BlandDownError, BlandError
 from archiver.capture.discovery import Agent, DispositionsOffError, EmptyScopeError, WrongOrganizationError
@@ -121,6 +121,10 @@ class _Attempt:
         status: Status = "failed" if error and self._agents is None else "partial" if run.problems else "complete"
         self._commit(status, sorted({problem.code for problem in run.problems}))
         counts = {name: self._counts()[name] for name in ("new", "changed", "missing", "requests")}
+        if call_ids:
+            chunks = (call_ids[at : at + MOST_CALL_IDS] for at in range(0, len(call_ids), MOST_CALL_IDS))
+            answered = sum(len({call_id for call_id, _ in run.index.runs(chunk)}) for chunk in chunks)
+            counts["named_without_run"] = len(call_ids) - answered
         snapshot, failure = run.writer.log.head.snapshot, error if status == "failed" else None
         return Outcome(snapshot, status, counts, run.problems, failure, self._session.tidy())
 

@@ -1,0 +1,201 @@
+"""Kills, signals, full disks and neighbours: the archive always opens at a committed snapshot."""
+
+import os
+import pty
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from datetime import timedelta
+from random import Random
+
+import pytest
+
+import archiver
+from archiver.capture import snapshot
+from archiver.store import rewrite
+from archiver.tables import manifest, updater
+from tests.sabotage import count_operations, full_disk, run_killed, sabotage
+from tests.truth import assert_level, held_in, shown_by
+
+
+class Pending:
+    """An archive with one snapshot, and an organization that has changed since."""
+
+    def __init__(self, project, org, seeded):
+        self.project = project
+        project.snapshot()
+        self.before = shown_by(org)
+        org.add_calls(seeded.agent, 30)
+        org.correct(*seeded.cell)
+        org.correct(*seeded.cell)
+        self._saved = shutil.copytree(project.archive, project.directory / "saved")
+
+    def reset(self):
+        shutil.rmtree(self.project.archive)
+        shutil.copytree(self._saved, self.project.archive)
+
+    def assert_recovers(self):
+        project = self.project
+        assert held_in(project.archive) in (self.before, shown_by(project.org))
+        project.run("verify")
+        project.snapshot()
+        assert_level(project)
+        assert project.column("SELECT count(*) - count(DISTINCT (kind, key, body)) FROM records") == [0]
+        verdicts = project.json("verify")["verdicts"]
+        assert (verdicts["chain"]["notes"], verdicts["tables"]["result"]) == ([], "passed")
+        assert list((project.archive / "tmp").iterdir()) == []
+        listed = manifest.parse(manifest.read_document(project.archive)).files()
+        assert set(updater.table_files_on_disk(project.archive)) == {file.path for file in listed}
+
+
+@pytest.fixture
+def pending(project, org, seeded):
+    return Pending(project, org, seeded)
+
+
+def steps(total, soak, seed):
+    """Every step in a soak. Otherwise the log's own commit, which comes first, and a sample of the rest."""
+    every = range(1, total + 1)
+    return every if soak else sorted({*every[seed:30:6], *Random(seed).sample(every, 2), total - seed})
+
+
+def test_a_failure_at_any_write_sync_or_rename_leaves_a_committed_snapshot(project, pending, soak):
+    for nth in steps(count_operations(project, "snapshot"), soak, seed=1):
+        pending.reset()
+        with pytest.MonkeyPatch.context() as patch:
+            sabotage(patch, nth, full_disk)
+            result = project.run("snapshot", code=None)
+        # Tables that fail to be derived ahead of the commit are derived again after it.
+        assert result.exit_code == 0 or (result.exit_code in (1, 3) and "No space left" in result.stderr)
+        pending.assert_recovers()
+
+
+def test_a_kill_at_any_write_sync_or_rename_leaves_a_committed_snapshot(project, pending, soak):
+    for nth in steps(count_operations(project, "snapshot"), soak, seed=4):
+        pending.reset()
+        run_killed(project, nth, "snapshot")
+        pending.assert_recovers()
+
+
+def test_kill_9_at_random_moments_leaves_a_committed_snapshot(project, api, pending, soak):
+    random = Random(9)
+
+    def start():
+        pending.reset()
+        api.requests.clear()
+        process = project.spawn("snapshot")
+        while not api.requests and process.poll() is None:
+            time.sleep(0.001)
+        return process, time.monotonic()
+
+    process, began = start()
+    process.communicate()
+    duration, kills = time.monotonic() - began, 0
+    while kills < (200 if soak else 4):
+        process, _ = start()
+        time.sleep(random.uniform(0, duration))
+        process.kill()
+        process.communicate()
+        kills += process.returncode == -signal.SIGKILL
+        pending.assert_recovers()
+
+
+@pytest.mark.parametrize("most_bytes", [1000, 9000, 40_000])
+def test_a_disk_that_takes_no_more_gives_a_message_and_loses_nothing(project, pending, most_bytes):
+    process = project.spawn("snapshot", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes,) * 2))
+    _, message = process.communicate()
+    assert process.returncode in (1, 3) and b"Traceback" not in message, message
+    pending.assert_recovers()
+
+
+def stall_after(api, batches):
+    """Answer so many call-runs requests, then hold the rest until released."""
+    stalled, release, seen = threading.Event(), threading.Event(), []
+
+    def intercept(request):
+        if request.path.endswith("call-runs"):
+            seen.append(request)
+            if len(seen) > batches:
+                if len(seen) >= batches + 8:
+                    stalled.set()
+                release.wait(60)
+
+    api.intercept = intercept
+    return stalled, release
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_keeps_what_was_fetched_and_a_second_writer_exits_4(project, org, api, seeded, stop):
+    org.add_calls(seeded.agent, 1500, over=timedelta(days=9))
+    stalled, release = stall_after(api, 5)
+    process = project.spawn("snapshot")
+    assert stalled.wait(60)
+    assert "Another archiver" in project.run("snapshot", code=4).stderr
+    process.send_signal(stop)
+    _, message = process.communicate()
+    release.set()
+    assert process.returncode == 3 and b"Stopped by a signal" in message
+    assert project.column("SELECT count(*) FROM production_runs") == [500]
+    api.requests.clear()
+    project.snapshot()
+    assert sum("call-runs" in request for request in api.requests) == 11
+    assert_level(project)
+
+
+def test_a_long_capture_commits_as_it_goes_and_resumes_after_a_kill(project, org, api, seeded):
+    org.add_calls(seeded.agent, 1500, over=timedelta(days=9))
+    stalled, release = stall_after(api, 5)
+    hurried = "from archiver.capture import snapshot; snapshot.COMMIT_EVERY_SECONDS = 0.1\n"
+    hurried += "from archiver.cli.main import main; main(['snapshot'])"
+    process = subprocess.Popen([sys.executable, "-c", hurried], env=os.environ | project.env)
+    assert stalled.wait(60)
+    committed = archiver.Log(project.archive).head.snapshot
+    while archiver.Log(project.archive).head.snapshot < committed + 2 and process.poll() is None:
+        time.sleep(0.05)
+    process.kill()
+    process.wait()
+    release.set()
+    assert set(project.column("SELECT status FROM snapshots")) == {"partial"}
+    api.requests.clear()
+    project.snapshot()
+    assert sum("call-runs" in request for request in api.requests) == 11
+    assert_level(project)
+    assert snapshot.COMMIT_EVERY_SECONDS <= 30
+
+
+def test_progress_shows_on_a_terminal(project, api, seeded):
+    api.latency = 0.2
+    screen, terminal = pty.openpty()
+    process = project.spawn("snapshot", stderr=terminal, env={"TERM": "xterm"})
+    os.close(terminal)
+    shown = b""
+    while b"Snapshot 1" not in shown:
+        shown += os.read(screen, 4096)
+    process.communicate()
+    os.close(screen)
+    assert b"requests" in shown.partition(b"Snapshot 1")[0]
+
+
+def test_readers_beside_a_writer_see_only_whole_snapshots(project, org, seeded, monkeypatch):
+    monkeypatch.setattr(rewrite, "_MOST_SMALL_FILES", 3)
+    monkeypatch.setattr(updater, "_MOST_SMALL_FILES", 2)
+    project.snapshot()
+
+    def write():
+        for _ in range(10):
+            org.add_calls(seeded.agent, 10)
+            project.snapshot_after()
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    counts = "SELECT (SELECT count(*) FROM production_results), (SELECT count(*) FROM records WHERE kind = 'call')"
+    while writer.is_alive():
+        with archiver.open_archive(project.archive, trust="signed") as archive:
+            calls = 10 + 10 * archive.snapshot
+            assert archive.sql(counts).fetchall() == [(6 * calls, calls)]
+        assert archiver.verify_archive(project.archive, None).ok
+    assert_level(project)
