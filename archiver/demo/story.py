@@ -22,7 +22,7 @@ from archiver.store.log import Log, newest_number
 from archiver.times import utc_now
 
 _MARKER = ".archiver-demo"
-_EXPORTS = {"csv": "audit_trail.csv", "jsonl": "audit_trail.jsonl"}
+_EXPORTS = {"csv": "audit_trail.csv", "jsonl": "audit_trail.jsonl", "html": "report.html", "bundle": "bundle"}
 
 
 @dataclass(frozen=True)

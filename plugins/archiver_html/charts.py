@@ -1,16 +1,31 @@
 """Corrections over time, and correction rates with their intervals."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import groupby
-from typing import Any
+from math import ceil
+from typing import Any, NamedTuple
 
-from archiver_html.drawing import TimeScale, axis, percent, svg, ticks
+from archiver_html.drawing import axis, percent, svg, ticks
 from archiver_html.markup import Html, count, day, join, left_out, tag, time
 from archiver_html.scope import Scope
 
+
+class _Unit(NamedTuple):
+    days: float
+    label_length: int
+
+
+_UNITS = {
+    "minute": _Unit(1 / 1440, 16),
+    "hour": _Unit(1 / 24, 16),
+    "day": _Unit(1, 10),
+    "week": _Unit(7, 10),
+    "month": _Unit(31, 7),
+    "year": _Unit(366, 4),
+}
 _MOST_BARS = 62
+_MOST_LABELS = 6
 _MOST_DEFINITIONS = 40
-_DAYS_IN = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 31, "quarter": 92}
 _ROUND_NUMBERS = [digit * 10**power for power in range(12) for digit in (1, 2, 5)]
 
 
@@ -21,29 +36,39 @@ def over_time(scope: Scope) -> Html:
     if not totals.first or not totals.last:
         return note or tag("p.none", "There are no corrections to draw.")
     days = (totals.last - totals.first) / timedelta(days=1)
-    unit = next((unit for unit, length in _DAYS_IN.items() if days <= length * _MOST_BARS), "year")
+    unit = next((name for name, unit in _UNITS.items() if days <= unit.days * _MOST_BARS), "year")
     bars = scope.fetch(f"""
-        SELECT date_trunc('{unit}', created_at) AS start, start + INTERVAL 1 {unit}, count(*),
-            count(*) FILTER (revision = 1)
-        FROM shown_trail WHERE created_at IS NOT NULL GROUP BY ALL ORDER BY start
+        WITH counted AS (
+            SELECT date_trunc('{unit}', created_at) AS start, count(*) AS total,
+                count(*) FILTER (revision = 1) AS firsts
+            FROM shown_trail WHERE created_at IS NOT NULL GROUP BY ALL
+        )
+        SELECT start, coalesce(total, 0), coalesce(firsts, 0)
+        FROM (SELECT unnest(generate_series(min(start), max(start), INTERVAL 1 {unit})) AS start FROM counted)
+        LEFT JOIN counted USING (start) ORDER BY start
     """)
-    scale = TimeScale(bars[0][0], bars[-1][1])
-    levels = ticks(max(bar[2] for bar in bars), _ROUND_NUMBERS)
+    highest = max(total for _, total, _ in bars)
+    levels = ticks(highest, _ROUND_NUMBERS)
     shapes = []
     for level in levels:
         y = percent(1 - level / levels[-1])
-        shapes += [tag("line.grid", x1=0, x2="100%", y1=y, y2=y), tag("text", f"{level:,}", x=-8, y=y, dy=4)]
-    for start, end, total, firsts in bars:
-        left, width = scale.share(start), scale.share(end) - scale.share(start)
-        drawn = min(0.8 * width, 0.1)
-        across = {"x": percent(left + (width - drawn) / 2), "width": percent(drawn)}
+        shapes += [tag("line.grid", x1=0, x2="100%", y1=y, y2=y), tag("text.level", f"{level:,}", x=-8, y=y, dy=4)]
+    width, labelled = min(0.8 / len(bars), 0.1), ceil(len(bars) / _MOST_LABELS)
+    for place, (start, total, firsts) in enumerate(bars):
+        middle, name = (place + 0.5) / len(bars), time(start)[: _UNITS[unit].label_length]
+        across = {"x": percent(middle - width / 2), "width": percent(width)}
         stack = (
             tag(f"rect.{kind}", y=percent(1 - top / levels[-1]), height=percent(size / levels[-1]), **across)
             for kind, top, size in (("first", firsts, firsts), ("later", total, total - firsts))
             if size
         )
-        name = time(start) if unit in ("minute", "hour") else day(start)
-        shapes.append(tag("g", tag("title", f"The {unit} from {name}: {count(total, 'correction')}"), stack))
+        if total:
+            shapes.append(tag("g", tag("title", f"The {unit} from {name}: {count(total, 'correction')}"), stack))
+        if place % labelled == 0:
+            spare = ".spare" if place // labelled % 3 else ""  # Dropped on a narrow screen.
+            shapes.append(tag("line.tick", x1=percent(middle), x2=percent(middle), y1="100%", y2="104%"))
+            edge = ".last" if middle > 0.92 else ""  # Centred, it would hang over the margin.
+            shapes.append(tag(f"text{spare}{edge}", name, x=percent(middle), y="100%", dy=20))
     title = f"Corrections per {unit}"
     caption = tag(
         "figcaption",
@@ -51,8 +76,8 @@ def over_time(scope: Scope) -> Html:
         tag("span.key.first", "First correction of an answer"),
         tag("span.key.later", "Corrected again"),
     )
-    description = f"{title} from {day(totals.first)} to {day(totals.last)}, at most {max(bar[2] for bar in bars):,}"
-    return join(tag("figure", caption, tag("div.plot", svg("bars", description, shapes), scale.axis())), note)
+    description = f"{title} from {day(totals.first)} to {day(totals.last)}, at most {highest:,}"
+    return join(tag("figure", caption, tag("div.plot", svg("bars", description, shapes))), note)
 
 
 def rates(scope: Scope) -> Html:
@@ -76,8 +101,8 @@ def rates(scope: Scope) -> Html:
         return tag("p.none", "There is no finished test run to work out a rate from.")
     levels = ticks(100 * max(row[-1] for row in rows), (1, 2, 5, 10, 20))
     tables = [
-        _rate_table(*definition[1:], [row[4:] for row in values], levels)
-        for definition, values in groupby(rows, key=lambda row: row[:4])
+        _rate_table(name, tested, definition, [row[4:] for row in values], levels)
+        for (_, name, tested, definition), values in groupby(rows, key=lambda row: row[:4])
     ]
     covers = None
     if scope.by_period:
@@ -92,7 +117,9 @@ def rates(scope: Scope) -> Html:
     return join(covers, tables, left_out(len(tables), total))
 
 
-def _rate_table(name: str, tested: Any, definition: str | None, values: list[Any], levels: list[int]) -> Html:
+def _rate_table(
+    name: str, tested: datetime | None, definition: str | None, values: list[Any], levels: list[int]
+) -> Html:
     about = f"Definition {(definition or 'unknown')[:12]}" + (f", first tested {day(tested)}" if tested else "")
     headings = [tag("th", text, scope="col") for text in ("Question", "Corrected", "Rate", "95% interval")]
     return tag(

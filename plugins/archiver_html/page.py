@@ -27,7 +27,7 @@ def write_page(scope: Scope, verification: archiver.Report, stream: IO[bytes]) -
         "title": f"{'' if verification.ok else 'VERIFICATION FAILED: '}Audit report, snapshot {scope.archive.snapshot}",
         "outcome": "verified" if verification.ok else "unverified",
         "alarm": verdicts.alarm(verification),
-        "headline": verdicts.headline(verification),
+        "headline": verdicts.headline(verification, covered),
         "facts": _facts(scope),
         "figures": _figures(scope, covered),
         "checks": verdicts.checks(verification),
@@ -82,12 +82,14 @@ def _facts(scope: Scope) -> Html:
             f"Number {archive.snapshot}, taken {time(archive.snapshot_time)} UTC ",
             None if status == "complete" else tag("span.badge.unsure", status.title()),
         )
+        if any(bound and bound > archive.snapshot_time for bound in (chosen.since, chosen.until)):
+            facts["Period"] = join(facts["Period"], " ", tag("span.badge.unsure", "Reaches past the snapshot"))
         facts["Snapshot hash"] = tag("code", archive.snapshot_hash)
     return tag("dl.facts", (join(tag("dt", name), tag("dd", value)) for name, value in facts.items()))
 
 
 def _figures(scope: Scope, covered: archiver.Coverage) -> Html:
-    totals = scope.totals
+    totals, ever = scope.totals, " at any time" * scope.by_period
     # A number, its label for one and for many, its section, and whether any at all deserves attention.
     figures = [
         (totals.revisions, "correction", "corrections", "trail", False),
@@ -95,8 +97,8 @@ def _figures(scope: Scope, covered: archiver.Coverage) -> Html:
         (totals.reviewers, "reviewer", "reviewers", "trail", False),
         (totals.uncaptured, "not captured", "not captured", "trail", True),
         (totals.missing, "missing from Bland", "missing from Bland", "trail", True),
-        (totals.erased, "erased", "erased", "erasures", True),
-        (len(covered.outages), "outage", "outages", "outages", True),
+        (scope.count("shown_erasures"), "call erased", "calls erased", "erasures", True),
+        (len(covered.outages), f"outage{ever}", f"outages{ever}", "outages", True),
         (scope.count("shown_gaps WHERE is_open"), "open gap", "open gaps", "gaps", True),
     ]
     links = (

@@ -4,7 +4,8 @@
 const PAGE_ROWS = 50;
 const PRINT_ROWS = 2000;
 const SEARCHED = [
-  "when", "mark", "missing", "agent", "disposition", "question", "before", "after", "reason", "reviewer", "email",
+  "when", "mark", "missing", "agent", "disposition", "question", "reason", "reviewer", "email",
+  "before", "beforeState", "after", "afterState",
 ];
 // Short words turn up in ids by chance, so only a longer search looks inside them.
 const SEARCHED_IDS = ["call", "testRun", "reviewerId", "hash"];
@@ -16,7 +17,6 @@ const KINDS = {
   missing: (row) => row.missing !== null,
   erased: (row) => row.mark === "Erased",
 };
-const STATES = { no_value: "no value", produced: "no value", unknown: "not captured" };
 const GLOSSES = new Map([['""', "empty text"], ["null", "blank"]]);
 
 const byId = (id) => document.getElementById(id);
@@ -47,13 +47,13 @@ function element(name, className, ...children) {
 }
 
 function answer(state, value) {
-  const parts = [];
-  if (value !== null) parts.push(element("code", "value", value));
-  if (GLOSSES.has(value)) parts.push(element("small", "", GLOSSES.get(value)));
-  if (value === null || state !== "produced") {
-    parts.push(element("i", "state", Object.hasOwn(STATES, state) ? STATES[state] : (state ?? "not recorded")));
-  }
-  return parts;
+  // A list or an object has no spaces to wrap at.
+  const pieces = value?.split(/(?<=,)(?=")/).flatMap((piece, at) => [at && element("wbr"), piece]);
+  return [
+    pieces && element("code", "value", ...pieces),
+    GLOSSES.has(value) && element("small", "", GLOSSES.get(value)),
+    state && element("i", "state", state),
+  ];
 }
 
 function when(row) {
@@ -85,10 +85,9 @@ function whoAndWhy(row) {
   ];
 }
 
-function evidence(row, printing) {
-  if (printing) return row.hash && element("small", "hash", `Record ${row.hash}`);
+function evidence(row) {
   const facts = [
-    row.engineState && ["AI's own answer ", ...answer(row.engineState, row.engine)],
+    row.mark !== "Erased" && ["AI's own answer ", ...answer(row.engineState, row.engine)],
     row.reviewerId && [`Reviewer id ${row.reviewerId}`],
     [`Test run ${row.testRun}`],
     [`Seen in snapshot ${row.snapshot}`],
@@ -99,21 +98,19 @@ function evidence(row, printing) {
 }
 
 function drawRow(row, printing) {
-  const erased = row.mark === "Erased";
-  const lost = () => [element("i", "state", row.mark.toLowerCase())];
+  const followsEngine = row.revision === "1" && row.mark !== "Erased";
   const cells = {
     When: [
       ...when(row),
       element("small", "", `Correction ${row.revision}`),
       row.mark && element("span", "badge unsure", row.mark),
       row.missing && element("span", "badge unsure", row.missing),
+      row.missing && element("small", "", `since ${row.missingSince}`),
     ],
-    Answer: subject(row),
-    Before: erased
-      ? lost()
-      : [...answer(row.beforeState, row.before), row.revision === "1" && element("small", "", "AI's answer")],
-    After: row.mark ? lost() : answer(row.afterState, row.after),
-    "Who and why": [...whoAndWhy(row), evidence(row, printing)],
+    Question: [...subject(row), printing && row.hash && element("small", "hash", `Record ${row.hash}`)],
+    Before: [...answer(row.beforeState, row.before), followsEngine && element("small", "", "AI's answer")],
+    After: answer(row.afterState, row.after),
+    "Who and why": [...whoAndWhy(row), !printing && evidence(row)],
   };
   const drawn = Object.entries(cells).map(([label, parts]) => {
     const cell = element("td", "", element("div", "", ...parts));
@@ -187,7 +184,7 @@ function search() {
   const hasPhrase = containing(byId("search").value.trim().toLowerCase());
   matches = trail.filter(
     (row) =>
-      (!question || row.question === question) && (!reviewer || row.reviewer === reviewer) &&
+      (!question || row.question === question) && (!reviewer || row.reviewerId === reviewer) &&
       isKind(row) && hasPhrase(row),
   );
   if (byId("order").value === "newest") matches.reverse();
@@ -201,16 +198,22 @@ function showCall(call) {
   byId("search").focus();
 }
 
-for (const name of ["question", "reviewer"]) {
-  const choices = [...new Set(trail.map((row) => row[name]))].filter(Boolean).sort();
-  for (const choice of choices) byId(name).add(new Option(choice, choice));
+function offer(select, field, label) {
+  const examples = new Map(trail.filter((row) => row[field]).map((row) => [row[field], row]));
+  const options = Array.from(examples, ([value, row]) => new Option(label(row), value));
+  for (const option of options.sort((a, b) => a.text.localeCompare(b.text))) byId(select).add(option);
 }
+
+offer("question", "question", (row) => row.question);
+offer("reviewer", "reviewerId", (row) => [...new Set([row.reviewer, row.email])].filter(Boolean).join(", "));
 byId("print-choice").lastElementChild.textContent = `Print all, not just the first ${number(PRINT_ROWS)} (slow)`;
 byId("controls").hidden = !trail.length;
 byId("controls").addEventListener("input", search);
 byId("previous").addEventListener("click", () => turnTo(page - 1));
 byId("next").addEventListener("click", () => turnTo(page + 1));
 byId("page").addEventListener("change", (event) => showPage(event.target.valueAsNumber));
-addEventListener("beforeprint", () => draw(0, byId("print-all").checked ? matches : matches.slice(0, PRINT_ROWS), true));
+addEventListener("beforeprint", () => {
+  draw(0, byId("print-all").checked ? matches : matches.slice(0, PRINT_ROWS), true);
+});
 addEventListener("afterprint", () => showPage(page));
 search();

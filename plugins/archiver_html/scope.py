@@ -8,7 +8,7 @@ import archiver
 
 _TOTALS = """
     SELECT count(*), count(DISTINCT call_id), count(DISTINCT created_by), count(*) FILTER (NOT captured AND NOT erased),
-        count(*) FILTER (erased), count(missing_since) FILTER (NOT erased), min(created_at), max(created_at)
+        count(missing_since) FILTER (NOT erased), min(created_at), max(created_at)
     FROM shown_trail
 """
 
@@ -18,7 +18,6 @@ class Totals(NamedTuple):
     calls: int
     reviewers: int
     uncaptured: int
-    erased: int
     missing: int
     first: datetime | None
     last: datetime | None

@@ -15,23 +15,35 @@ def _time(column: str) -> str:
     return f"strftime(make_timestamp(epoch_us({column})), '%Y-%m-%d %H:%M:%S')"
 
 
+def _state(answer: str) -> str:
+    """The words for an answer that is anything but a plain value."""
+    return f"""CASE
+        WHEN erased THEN 'erased'
+        WHEN {answer}_state = 'produced' AND {answer}_value IS NOT NULL THEN NULL
+        WHEN {answer}_state IN ('produced', 'no_value') THEN 'no value'
+        WHEN {answer}_state = 'unknown' OR ({answer}_state IS NULL AND NOT captured) THEN 'not captured'
+        ELSE coalesce({answer}_state, 'not recorded')
+    END"""
+
+
 # All text: a browser would round a large number, and a JSON null would pass for no value.
 _FIELDS = {
     "when": _time("created_at"),
     "notBefore": f"CASE WHEN created_at IS NULL THEN {_time('not_before')} END",
     "notAfter": f"CASE WHEN created_at IS NULL THEN {_time('not_after')} END",
     "mark": "CASE WHEN erased THEN 'Erased' WHEN NOT captured THEN 'Not captured' END",
-    "missing": f"CASE WHEN NOT erased THEN 'Missing from Bland since ' || {_time('missing_since')} END",
+    "missing": "CASE WHEN missing_since IS NOT NULL AND NOT erased THEN 'Missing from Bland' END",
+    "missingSince": _time("missing_since"),
     "agent": "coalesce(agent_name, agent_id)",
     "disposition": "coalesce(disposition_name, disposition_id)",
     "call": "call_id",
     "question": "coalesce(value_key, value_id)",
     "revision": "revision",
-    "beforeState": "previous_state",
+    "beforeState": _state("previous"),
     "before": "previous_value",
-    "afterState": "new_state",
+    "afterState": _state("new"),
     "after": "new_value",
-    "engineState": "engine_state",
+    "engineState": _state("engine"),
     "engine": "engine_value",
     "reason": "explanation",
     "reviewer": "coalesce(created_by_name, created_by_email, created_by)",

@@ -21,10 +21,13 @@ _CHECKS = {
 }
 _ANSWERS = {"passed": "Yes", "failed": "No: failed", "not checked": "Not checked", "reported": "See note"}
 _TONES = {"passed": "good", "failed": "bad", "not checked": "unsure", "reported": "unsure"}
-# The verdicts' own words for these are instructions for a terminal.
-_UNCHECKED = {
-    "checkpoint": "A report cannot check this. Without it, two things would not show: the newest snapshots being "
-    "dropped, and the whole history being rewritten by someone who holds the signing key.",
+# The verdicts' own words for these name files and commands.
+_PLAIN_SUMMARIES = {
+    ("tables", "passed"): "They were worked out again from the signed records, and came out the same.",
+    ("tables", "reported"): "Some working copies are out of date, which is not tampering. No difference was found.",
+    ("signer", "not checked"): "It could not be compared with a trusted key.",
+    ("checkpoint", "not checked"): "A report cannot check this. Without it, two things would not show: the newest "
+    "snapshots being dropped, and the whole history being rewritten by someone who holds the signing key.",
 }
 
 
@@ -35,13 +38,16 @@ def alarm(verification: archiver.Report) -> Html:
     )
 
 
-def headline(verification: archiver.Report) -> Html:
+def headline(verification: archiver.Report, coverage: archiver.Coverage) -> Html:
     if not verification.ok:
         tone, title = "bad", "The archive failed verification"
         text = "Anything below may be wrong or incomplete. Ask whoever keeps the archive to explain the faults."
     elif verification.verdicts["signer"].result != "passed":
         tone, title = "unsure", "The records are intact, but who signed them was not checked"
         text = "No trusted key was at hand when this report was made, so anyone could have made this archive."
+    elif not coverage.last_complete:
+        tone, title = "unsure", "The archive is intact, but holds no complete snapshot"
+        text = "Bland may hold corrections that this report does not show."
     else:
         tone, title = "good", "The records are intact and signed with the expected key"
         text = "They were not compared with a checkpoint kept by someone else."
@@ -56,11 +62,13 @@ def checks(verification: archiver.Report) -> Html:
 
 def _check(name: str, verdict: archiver.Verdict) -> Html:
     question, failure = _CHECKS.get(name, (name, ""))
-    summary = {"failed": f"{failure} {verdict.summary}", "not checked": _UNCHECKED.get(name)}.get(verdict.result)
+    summary = _PLAIN_SUMMARIES.get((name, verdict.result), verdict.summary)
+    if verdict.result == "failed":
+        summary = f"{failure} {summary}"
     details = [tag("li", line) for line in [*verdict.faults, *verdict.notes]]
     return tag(
         "li",
         tag(f"span.badge.{_TONES[verdict.result]}", _ANSWERS[verdict.result]),
-        tag("div", tag("strong", question), tag("p", summary or verdict.summary), details and tag("ul", details)),
+        tag("div", tag("strong", question), tag("p", summary), details and tag("ul", details)),
         id=f"check-{name}",
     )
