@@ -105,7 +105,7 @@ def test_the_charts_draw_the_numbers(story, visit):
     bars = page.locator(".bars title").all_text_contents()
     assert sum(int(re.search(r": (\d+) corr", bar)[1]) for bar in bars) == 63
     assert "2 corrections of unknown time" in page.inner_text("#corrections")
-    # One of their three remaining calls is corrected; Wilson's interval for 1 of 3 is from published tables.
+    # One of their three remaining calls is corrected; Wilson's interval for 1 of 3 is 6.15% to 79.23%.
     row = page.locator(".rates", has_text="Other agent").locator("tbody tr").first
     assert row.locator("td").all_inner_texts()[:3] == ["1 of 3", "33.3%", "6.1% to 79.2%"]
     top = float(page.locator(".rates .axis > span").last.inner_text().rstrip("%"))
