@@ -105,4 +105,4 @@ def _list_tables(archive: Archive) -> None:
             show_wrapped("  ", about + twin)
             show_wrapped("    ", ", ".join(archive.sql(f"FROM {name}").columns))
             show()
-    show("For a table's types and the meaning of its columns: archiver sql audit_trail")
+    show("For one table's columns in detail: archiver sql audit_trail")

@@ -27,11 +27,15 @@ class _Value(NamedTuple):
     shapes: list[str] | None
 
 
+def _short_id(owner_id: str) -> str:
+    return re.sub(r"[^0-9a-z]", "", owner_id.lower())[:8]
+
+
 def _free_name(wanted: str, owner_id: str, taken: set[str]) -> str:
     """The first to want a name keeps it; later ones add the start of their id."""
     name = wanted
     while name.lower() in taken:
-        name += "_" + re.sub(r"[^0-9a-z]", "", owner_id.lower())[:8]
+        name += "_" + _short_id(owner_id)
     taken.add(name.lower())
     return name
 
@@ -49,7 +53,8 @@ def views(rows: Iterable[tuple[object, ...]]) -> dict[str, tuple[str, TableInfo]
             continue
         values = list(group)
         key = values[0].disposition_key or ""
-        name = _free_name(PREFIX + re.sub(r"[^0-9a-z]+", "_", key.lower()), disposition_id, view_names)
+        stem = re.sub(r"[^0-9a-z]+", "_", key.lower()).strip("_") or _short_id(disposition_id)
+        name = _free_name(PREFIX + stem, disposition_id, view_names)
         comments = dict.fromkeys(_FIXED_COLUMNS, "")
         column_names = set(_FIXED_COLUMNS)
         cells, columns = "", ""

@@ -15,7 +15,7 @@ QUALIFY snapshot > getvariable('after') AND row_number() OVER cell > 1
     AND answers_differ(old_state, old_value, new_state, new_value);
 
 CREATE OR REPLACE TEMP TABLE steps AS
-WITH versions AS (
+WITH versions AS NOT MATERIALIZED (
     SELECT 'production_runs' AS thing, call_id AS id, disposition_id AS within, record_seq, valid_from, valid_to,
         missing_since, status IN ('complete', 'failed', 'cancelled') AS finished,
         concat(run_id, status, epoch_us(completed_at)) AS attempt

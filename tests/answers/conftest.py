@@ -1,0 +1,14 @@
+import pytest
+
+from archiver.demo.organization import Organization
+from archiver.demo.server import Simulator
+from tests.answers.story import Story
+from tests.project import Project
+
+
+@pytest.fixture(scope="session")
+def story(tmp_path_factory):
+    """Shared between tests, which only read it."""
+    org = Organization(seed=3)
+    with Simulator(org) as api:
+        return Story(Project(tmp_path_factory.mktemp("story") / "it's [here]", org, api))
