@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -44,18 +43,21 @@ def _command_for(exporter: Exporter) -> click.Command:
     return export
 
 
+def _plugins(ctx: click.Context) -> Plugins:
+    from archiver.export.plugins import load_plugins
+
+    if __name__ not in ctx.meta:
+        ctx.meta[__name__] = load_plugins()
+    plugins: Plugins = ctx.meta[__name__]
+    return plugins
+
+
 class _Exporters(click.Group):
-    @cached_property
-    def _plugins(self) -> Plugins:
-        from archiver.export.plugins import load_plugins
-
-        return load_plugins()
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(self._plugins.exporters)
+        return sorted(_plugins(ctx).exporters)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        return _command_for(self._plugins.exporter(cmd_name))
+        return _command_for(_plugins(ctx).exporter(cmd_name))
 
 
 @click.group("export", cls=_Exporters, subcommand_metavar="NAME --output TARGET [OPTIONS]")

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 import duckdb
@@ -11,7 +12,8 @@ import pyarrow.csv
 from archiver.reader import query_errors
 from archiver.tables.engine import literal
 
-_BATCH_ROWS = 8192
+_FETCH_ROWS = 256  # Few enough for records of 100 kB.
+_BATCH_BYTES = 8 << 20
 _FORMULA_STARTS = "=+-@\t\r\n\uff1d\uff0b\uff0d\uff20"  # The last four are the signs in full width.
 _PLAIN_TYPES = ("boolean", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint")
 _NUMBER_TYPES = ("hugeint", "uhugeint", "bignum", "decimal", "float", "double")
@@ -19,16 +21,31 @@ _NESTED_TYPES = ("list", "array", "struct", "map")
 
 
 def batches(rows: duckdb.DuckDBPyRelation) -> Iterator[pa.RecordBatch]:
-    """Stream a relation, with a failure midway reported as this project's error."""
-    with query_errors():
-        reader = rows.to_arrow_reader(_BATCH_ROWS)
-        while True:
-            try:
-                yield reader.read_next_batch()
-            except StopIteration:
-                return
-            except (OSError, pa.ArrowException) as error:
-                raise duckdb.OperationalError(str(error)) from None
+    """Stream a relation a few megabytes at a time, with a failure midway reported as this project's error.
+
+    DuckDB works on the next batch while the caller handles this one. Run no other query until the last.
+    """
+    with query_errors(), ThreadPoolExecutor(1) as ahead:
+        reader = rows.to_arrow_reader(_FETCH_ROWS)
+        coming = ahead.submit(_fetch, reader)
+        while parts := coming.result():
+            coming = ahead.submit(_fetch, reader)
+            batch = pa.concat_batches(parts, pa.system_memory_pool()) if len(parts) > 1 else parts[0]
+            parts.clear()
+            yield batch
+
+
+def _fetch(reader: pa.RecordBatchReader) -> list[pa.RecordBatch]:
+    parts, size = [], 0
+    try:
+        for part in reader:
+            parts.append(part)
+            size += part.get_total_buffer_size()
+            if size >= _BATCH_BYTES:
+                break
+    except (OSError, pa.ArrowException) as error:
+        raise duckdb.OperationalError(str(error)) from None
+    return parts
 
 
 def _iso_time(column: str) -> str:
@@ -64,9 +81,7 @@ def write_csv(rows: duckdb.DuckDBPyRelation, stream: IO[bytes], bom: bool = True
     stream.write((codecs.BOM_UTF8 if bom else b"") + header.encode() + b"\n")
     count, options = 0, pyarrow.csv.WriteOptions(include_header=False)
     for batch in batches(rows.project(", ".join(cells))):
-        text = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(batch, text, options)
-        stream.write(text.getvalue())
+        pyarrow.csv.write_csv(batch, stream, options, pa.system_memory_pool())
         count += len(batch)
     return count
 

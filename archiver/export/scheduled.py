@@ -47,7 +47,9 @@ def run_scheduled(config: Config) -> list[ExportResult]:
     for export in config.exports:
         name = export.name or f"{export.exporter} to {export.output}"
         try:
-            results.append(ExportResult(name, True, _run(config, log, plugins.exporter(export.exporter), export, taken)))
+            results.append(
+                ExportResult(name, True, _run(config, log, plugins.exporter(export.exporter), export, taken))
+            )
         except (ArchiverError, OSError) as error:
             results.append(ExportResult(name, False, f"The export {name!r} failed, and will be tried again. {error}"))
     return results

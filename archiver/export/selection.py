@@ -59,6 +59,7 @@ class Selection:
 
 
 def select(archive: Archive, selection: Selection, ordered: bool = True) -> duckdb.DuckDBPyRelation:
+    _prepare_to_sort(archive)
     source, order, time = _source(archive, selection)
     conditions = _conditions(archive, selection, archive.sql(f"FROM {source}").columns, time)
     if (after := selection.after_snapshot) is not None:
@@ -67,6 +68,8 @@ def select(archive: Archive, selection: Selection, ordered: bool = True) -> duck
         if after:
             conditions.append(_changed_since(archive, source, after, _where(conditions), selection.table_name))
     where = _where(conditions)
+    if selection.table_name == "records":  # They are stored in order, and their bodies are too large to sort.
+        return archive.sql(f"FROM records {where}")
     if order is None and conditions:  # A filter can become a join, which need not keep the query's own order.
         numbered = f"(SELECT *, row_number() OVER () AS {_POSITION} FROM {source})"
         return archive.sql(f"SELECT * EXCLUDE ({_POSITION}) FROM {numbered} {where} ORDER BY {_POSITION}")
@@ -82,6 +85,14 @@ def can_filter(archive: Archive, selection: Selection) -> bool:
     return True
 
 
+def _prepare_to_sort(archive: Archive) -> None:
+    # More threads would settle ties, and sums of floats, differently from run to run, and each needs memory to sort.
+    archive.execute("SET threads = 1")
+    # A sort that spills holds 122,880 whole rows as it merges, however wide they are. Despite its name, this pragma
+    # is what makes the pieces small. It goes through a relation, since `execute` would open and hash every table.
+    archive.sql("SELECT 1").query("unused", "PRAGMA verify_parallelism")
+
+
 def _where(conditions: list[str]) -> str:
     return "WHERE " + " AND ".join(f"({condition})" for condition in conditions) if conditions else ""
 
@@ -93,12 +104,10 @@ def _source(archive: Archive, selection: Selection) -> tuple[str, str | None, st
     with query_errors():
         statements = duckdb.extract_statements(selection.query or "")
     if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-        raise UsageError("An export's query is one SELECT statement.")
+        raise UsageError("An export's query is one SELECT statement. A PIVOT must list its columns, with IN.")
     archive.execute(f"CREATE OR REPLACE TEMP VIEW selected AS {selection.query}")
     [(tree,)] = archive.sql("SELECT json_serialize_sql(?::TEXT)", [selection.query]).fetchall()
     modifiers = [m for s in json.loads(tree).get("statements", []) for m in s["node"]["modifiers"]]
-    # Threads would settle ties, and sums of floats, differently from run to run.
-    archive.execute("SET threads = 1")
     return "selected", None if any(m["type"] == "ORDER_MODIFIER" for m in modifiers) else "ALL", "created_at"
 
 
@@ -108,7 +117,7 @@ def _changed_since(archive: Archive, source: str, after: int, where: str, table:
         return f"after_snapshot >= {after}"
     if table in _APPEND_ONLY:
         return f"snapshot > {after}"
-    # Such a row comes from one record, whose snapshot says when it changed. Test results also take names from their run.
+    # Such a row comes from one record, whose snapshot says when it changed. Test results also depend on their run.
     if table and archive.table_info(table).history and not table.startswith("test_results"):
         return f"snapshot > {after}" + (f" OR valid_to > {after}" if table.endswith("_history") else "")
     columns = ", ".join(map(identifier, archive.sql(f"FROM {source}").columns))

@@ -6,6 +6,8 @@ _HELP = """One self-contained DuckDB file, to hand to an analyst.
 
 It holds every table, unless --table or --query names one.
 """
+# DuckDB holds a whole row group in memory to compress it, and a record can be 100 kB.
+_STORAGE = "TYPE duckdb, STORAGE_VERSION 'v1.4.0', ROW_GROUP_SIZE 2048"
 _QUERY_TABLE = "result"
 _ORIGIN_TABLE = "export_origin"
 
@@ -19,7 +21,9 @@ def _copy_table(export: archiver.Export, name: str) -> int:
     export.rows().create(f"target.{name}")
     if export.selection.table_name:
         comments = [f"COMMENT ON TABLE target.{name} IS {_text(archive.table_info(name).about)}"]
-        described = "SELECT column_name, comment FROM duckdb_columns() WHERE database_name = 'memory' AND table_name = ?"
+        described = (
+            "SELECT column_name, comment FROM duckdb_columns() WHERE database_name = 'memory' AND table_name = ?"
+        )
         for column, comment in archive.sql(f"{described} AND comment IS NOT NULL", [name]).fetchall():
             quoted = '"' + column.replace('"', '""') + '"'
             comments.append(f"COMMENT ON COLUMN target.{name}.{quoted} IS {_text(comment)}")
@@ -36,7 +40,7 @@ def export_duckdb(export: archiver.Export) -> str:
         tables, left_out = export.of_every_table()
     origin = export.origin() | ({"left_out": ", ".join(left_out)} if left_out else {})
     with export.staged_file() as path:
-        archive.execute(f"ATTACH {_text(str(path))} AS target (TYPE duckdb, STORAGE_VERSION 'v1.4.0')")
+        archive.execute(f"ATTACH {_text(str(path))} AS target ({_STORAGE})")
         count = sum(_copy_table(table, name) for name, table in tables.items())
         archive.execute(
             f"CREATE TABLE target.{_ORIGIN_TABLE} AS SELECT unnest(?) AS name, unnest(?) AS value",

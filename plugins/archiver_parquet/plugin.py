@@ -22,7 +22,9 @@ def export_parquet(export: archiver.Export) -> str:
         with export.staged_directory() as folder:
             return f"{write_folder(export, folder):,} rows"
     if one_file:
-        raise archiver.UsageError("--all writes a folder of tables. Give --output a name that does not end in .parquet.")
+        raise archiver.UsageError(
+            "--all writes a folder of tables. Give --output a name that does not end in .parquet."
+        )
     tables, left_out = export.of_every_table()
     with export.staged_directory() as folder:
         count = sum(write_folder(table, folder / name) for name, table in tables.items())

@@ -14,8 +14,6 @@ import archiver
 # By name and not by size, so that a table keeps its layout as it grows.
 _PARTITIONED = ("production_runs", "production_results", "calls", "records", "wide_")
 _NO_MONTH = "unknown"
-_FILE_NAME = "part-0.parquet"
-_ROW_GROUP_BYTES = 16 << 20
 _PLAIN_TYPES = (
     *("boolean", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint", "hugeint"),
     *("float", "double", "decimal", "varchar", "blob", "date", "timestamp", "timestamp with time zone"),
@@ -37,12 +35,13 @@ def write_folder(export: archiver.Export, folder: Path) -> int:
     key = f"{info.time.removesuffix('_at')}_month"
     while key in map(str.lower, rows.columns):
         key += "_"
-    # A number sorts much faster than its text.
     time = f"make_timestamp(epoch_us({info.time}))"
-    by_month = rows.order(f"year({time}) * 100 + month({time}), {info.order}")
+    month_number = f"coalesce(year({time}) * 100 + month({time}), 0)"
+    # Records come in the order of capture. If the clock stepped back, a month comes again and gets a second file.
+    by_month = rows if table == "records" else rows.order(f"{month_number}, {info.order}")
     plain = _plain_columns(rows)
     schema = _schema(export, rows.project(plain))
-    parts = _split_by_last_column(by_month.project(f"{plain}, coalesce(year({time}) * 100 + month({time}), 0)"))
+    parts = _split_by_last_column(by_month.project(f"{plain}, {month_number}"))
     count = 0
     for month, group in groupby(parts, key=lambda part: part[0]):
         name = f"{month // 100:04}-{month % 100:02}" if month else _NO_MONTH
@@ -56,7 +55,7 @@ def write_folder(export: archiver.Export, folder: Path) -> int:
 
 def _new_file(folder: Path) -> IO[bytes]:
     folder.mkdir(parents=True, exist_ok=True)
-    return (folder / _FILE_NAME).open("wb")
+    return (folder / f"part-{len(list(folder.iterdir()))}.parquet").open("xb")
 
 
 def _is_plain(column_type: Any) -> bool:
@@ -83,28 +82,19 @@ def _schema(export: archiver.Export, rows: duckdb.DuckDBPyRelation) -> pa.Schema
 
 
 def _split_by_last_column(rows: duckdb.DuckDBPyRelation) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """Takes rows sorted by their last column, and gives each value of it with the rows that have it, without it."""
+    """Each run of rows that share a value in the last column: that value, and the other columns."""
     for batch in archiver.batches(rows):
-        keys, start = batch.columns[-1], 0
-        batch = batch.remove_column(batch.num_columns - 1)
-        if keys[0] == keys[-1]:
-            yield keys[0].as_py(), batch
-            continue
-        for key, same in groupby(keys.to_pylist()):
-            length = len(list(same))
-            yield key, batch.slice(start, length)
+        keys, start = batch.columns[-1].to_pylist(), 0
+        for key, run in groupby(keys):
+            length = len(list(run))
+            yield key, batch.remove_column(batch.num_columns - 1).slice(start, length)
             start += length
 
 
 def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, stream: IO[bytes]) -> int:
-    count, size, held = 0, 0, []
-    with pq.ParquetWriter(stream, schema, compression="snappy") as writer:
+    count = 0
+    with pq.ParquetWriter(stream, schema, compression="snappy", memory_pool=pa.system_memory_pool()) as writer:
         for batch in batches:
-            held.append(batch)
-            count, size = count + len(batch), size + batch.nbytes
-            if size >= _ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(held, schema))
-                size, held = 0, []
-        if held:
-            writer.write_table(pa.Table.from_batches(held, schema))
+            writer.write_batch(batch)
+            count += len(batch)
     return count

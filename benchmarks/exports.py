@@ -1,0 +1,55 @@
+"""Exports of large tables, beside a bare DuckDB COPY."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+
+from benchmarks.bench import Bench
+from benchmarks.processes import BenchmarkError, Measurement, measure
+from benchmarks.results import Result, cost, megabytes, verdict, within
+from benchmarks.scenarios import scenario
+from benchmarks.workloads import MILLION, TEN_TIMES, WIDE
+
+COPY_FORMATS = {"csv": "csv", "jsonl": "json", "parquet": "parquet"}
+BARE_COPY = """
+import sys, duckdb
+rows = "FROM production_results ORDER BY call_id, disposition_id, value_id"
+with duckdb.connect("archive/archive.duckdb", read_only=True) as archive:
+    print(archive.execute(f"COPY ({rows}) TO ? (FORMAT {sys.argv[1]})", [sys.argv[2]]).fetchone()[0])
+"""
+
+
+@scenario(MILLION)
+def export_speed(bench: Bench) -> Iterator[Result]:
+    for exporter in COPY_FORMATS:
+        work = f"`export {exporter}` of `production_results`"
+        ours, bare = _export(bench, exporter, "--table", "production_results"), _bare_copy(bench, exporter)
+        yield within(work, ours.seconds, bare.seconds, times=2, of="a bare DuckDB `COPY` in the same order")
+        peaks = f"{megabytes(ours.peak_bytes)}; the bare `COPY` takes {megabytes(bare.peak_bytes)}"
+        yield Result(f"Peak memory of {work}", peaks, "Under 400 MB", verdict(ours.peak_bytes < 400e6))
+
+
+@scenario(WIDE, TEN_TIMES)
+def export_large(bench: Bench) -> Iterator[Result]:
+    """Many rows and wide rows each strain a sort that has a memory budget."""
+    for table in ("production_results", "test_results"):
+        for exporter in COPY_FORMATS:
+            yield cost(f"`export {exporter}` of `{table}`", _export(bench, exporter, "--table", table))
+    yield cost("`export duckdb` of every table", _export(bench, "duckdb"))
+
+
+def _export(bench: Bench, exporter: str, *selection: str) -> Measurement:
+    folder = bench.folder()
+    measurement = bench.time("export", exporter, *selection, "--output", str(folder / f"rows.{exporter}"))
+    shutil.rmtree(folder)
+    return measurement
+
+
+def _bare_copy(bench: Bench, exporter: str) -> Measurement:
+    folder, expected = bench.folder(), bench.workload.calls * bench.workload.values
+    command = [sys.executable, "-c", BARE_COPY, COPY_FORMATS[exporter], str(folder / "rows")]
+    measurement = bench.repeat(lambda: measure(command, bench.first_snapshot.folder))
+    shutil.rmtree(folder)
+    if measurement.stdout.split()[-1:] != [str(expected)]:
+        raise BenchmarkError(f"The bare COPY should have written {expected} rows, but said {measurement.stdout!r}")
+    return measurement

@@ -1,0 +1,130 @@
+"""What holds for every exporter: the same bytes, whole or absent, from checked files."""
+
+import resource
+import shutil
+import subprocess
+
+import pytest
+
+import archiver
+from archiver.export.selection import Selection, select
+from tests.exports.conftest import contents
+from tests.project import run_cli
+
+RESULTS = ("--table", "production_results")
+FILES = {"csv": "out.csv", "jsonl": "out.jsonl", "parquet": "out", "duckdb": "out.duckdb"}
+
+
+@pytest.fixture
+def copy(shared, tmp_path):
+    shutil.copytree(shared.directory, tmp_path / "copy")
+    return tmp_path / "copy"
+
+
+def test_the_same_bytes_come_twice_after_a_rebuild_and_in_another_locale(shared, copy, tmp_path):
+    config = ("--config", copy / "archive.toml")
+    commands = [("csv",), ("jsonl", *RESULTS), ("parquet", "--all")]
+
+    def export_all(name, run):
+        for command in commands:
+            run(*config, "export", *command, "-o", tmp_path / name / command[0])
+        return contents(tmp_path / name)
+
+    def run_abroad(*args):
+        process = shared.spawn(*args, env={"TZ": "Asia/Kolkata", "LANG": "C", "LC_ALL": "C"})
+        assert b"Exported" in process.communicate()[1]
+
+    first = export_all("first", run_cli)
+    assert len(first) > 30
+    assert export_all("abroad", run_abroad) == first
+    run_cli(*config, "rebuild")
+    assert export_all("rebuilt", run_cli) == first
+
+
+def test_a_later_snapshot_does_not_change_the_export_of_an_earlier_one(project, org, seeded, tmp_path):
+    org.correct(*seeded.cell)
+    project.snapshot()
+    project.run("export", "parquet", "-o", tmp_path / "then.parquet")
+    org.correct(*seeded.cell)
+    org.agents[seeded.agent]["name"] = "Renamed"
+    project.snapshot("--full")
+    project.run("export", "parquet", "-o", tmp_path / "now.parquet", "--at", 1)
+    assert contents(tmp_path / "now.parquet") == contents(tmp_path / "then.parquet")
+
+
+@pytest.mark.parametrize("exporter", FILES)
+def test_a_table_file_that_is_not_the_signed_one_is_refused(copy, tmp_path, exporter):
+    # Each is sound Parquet with the right columns, so only the hash can tell.
+    first, second = sorted((copy / "archive" / "tables" / "annotation_revisions").iterdir())
+    shutil.copyfile(first, second)
+    result = run_cli("--archive", copy / "archive", "export", exporter, "-o", tmp_path / FILES[exporter], code=5)
+    assert second.name in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["copy"]
+
+
+def test_only_the_files_that_an_export_reads_are_checked(copy):
+    for path in (copy / "archive" / "records").rglob("*.parquet"):
+        path.unlink()
+    export = ("--archive", copy / "archive", "export", "csv", "-o", "-")
+    assert "Zoë" in run_cli(*export).stdout
+    assert "is missing" in run_cli(*export, "--table", "records", code=5).stderr
+
+
+@pytest.mark.parametrize("exporter", FILES)
+def test_a_write_that_fails_midway_leaves_what_was_there(shared, tmp_path, exporter):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    if exporter != "parquet":
+        (tmp_path / FILES[exporter]).write_text("Yesterday's export")
+    before = contents(tmp_path)
+    process = shared.spawn("export", exporter, *RESULTS, "-o", tmp_path / FILES[exporter], preexec_fn=limit_file_size)
+    said = process.communicate()[1].decode()
+    assert process.returncode == 1, said
+    assert "File too large" in said
+    assert "Traceback" not in said
+    assert contents(tmp_path) == before
+    assert len(list(tmp_path.iterdir())) == len(before)
+
+
+def test_a_query_that_fails_midway_leaves_nothing(shared, tmp_path):
+    query = "SELECT CASE WHEN n < 2e6 THEN n ELSE error('Too far') END FROM (FROM range(3000000) AS t(n) ORDER BY n)"
+    result = shared.run("export", "csv", "-o", tmp_path / "out.csv", "--query", query, code=None)
+    assert result.exit_code in (1, 2)
+    assert "Too far" in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("exporter", ["csv", "jsonl"])
+def test_head_may_close_the_pipe(shared, exporter):
+    process = shared.spawn("export", exporter, *RESULTS, "-o", "-")
+    head = subprocess.Popen(["head", "-n", "1"], stdin=process.stdout, stdout=subprocess.PIPE)
+    process.stdout.close()
+    assert b"run_id" in head.communicate()[0]
+    assert process.communicate()[1] == b""
+    assert process.returncode == 0
+
+
+def test_dev_stdout_appends_where_the_shell_does(shared, tmp_path):
+    log = tmp_path / "log"
+    log.write_text("Earlier\n")
+    with log.open("a") as stream:
+        shared.spawn("export", "jsonl", "-o", "/dev/stdout", "--query", "SELECT 1 AS n", stdout=stream).communicate()
+    assert log.read_text() == 'Earlier\n{"n":1}\n'
+
+
+def test_an_export_is_private_and_spares_the_archive_and_full_folders(shared, tmp_path):
+    shared.run("export", "csv", "-o", tmp_path / "new" / "out.csv")
+    assert (tmp_path / "new" / "out.csv").stat().st_mode & 0o777 == 0o600
+    assert "inside the archive" in shared.run("export", "csv", "-o", shared.archive / "x.csv", code=2).stderr
+    assert "exists already" in shared.run("export", "parquet", "-o", tmp_path / "new", code=2).stderr
+    assert list(contents(tmp_path)) == ["new/out.csv"]
+
+
+def test_wide_rows_are_sorted_in_less_memory_than_they_fill(shared):
+    query = "SELECT md5(range::TEXT) AS key, repeat(key, 60) AS rationale FROM range(60000)"
+    with archiver.open_archive(shared.archive, memory="100MB") as archive:
+        batches = archiver.batches(select(archive, Selection(query=query)))
+        keys = [key for batch in batches for key in batch["key"].to_pylist()]
+    assert len(keys) == 60000
+    assert keys == sorted(keys)
