@@ -13,6 +13,7 @@ from archiver.reader import Archive, open_archive
 
 _T = TypeVar("_T")
 _MEMORY = "256MB"
+RECORDS_AT_ONCE = 40_000
 _THINGS = (
     *("snapshots", "calls", "production_runs", "test_runs", "test_rows", "revisions", "backfills", "agents"),
     *("dispositions", "versions", "members", "gaps"),
@@ -77,7 +78,7 @@ def diff_snapshots(path: Path, start: str, end: str | None, limit: int) -> Diff:
             raise UsageError(f"FROM is snapshot {after}, which is later than TO, snapshot {until}. Swap them.")
         points = [Point(n, archive.log.snapshot_entry(n).time if n else None) for n in (after, until)]
     with open_archive(path, until, memory=_MEMORY) as archive:
-        archive.execute(f"SET VARIABLE after = {after}; {sql_text('diff_prepare')}")
+        _work_out_changes(archive, after)
         trail = fetch(archive, "diff_revisions", after=after, limit=limit)
         missing = fetch(archive, "diff_missing", limit=limit)
         gaps = fetch(archive, "diff_gaps", after=after, limit=limit)
@@ -91,6 +92,16 @@ def diff_snapshots(path: Path, start: str, end: str | None, limit: int) -> Diff:
             missing=_section(missing, [from_row(Missing, row) for row in missing]),
             gaps=_section(gaps, [from_row(Gap, row) for row in gaps]),
         )
+
+
+def _work_out_changes(archive: Archive, after: int) -> None:
+    """Fills the temporary tables. Compared all at once, a large backfill would not fit in memory."""
+    archive.execute(f"SET VARIABLE after = {after}; {sql_text('diff_prepare')}")
+    for part in fetch(archive, "diff_slices", after=after, size=RECORDS_AT_ONCE):
+        for end, seq in part.items():
+            archive.execute(f"SET VARIABLE archiver_{end}_seq = {seq}")
+        archive.execute(sql_text("diff_production"))
+    archive.execute(sql_text("diff_steps"))
 
 
 def _summary(counts: list[Row]) -> dict[str, dict[str, int]]:

@@ -20,6 +20,12 @@ def test_lists_every_change_between_the_two_snapshots(story, start, end):
     assert diff["summary"]["revisions"]["new"] == len(expected)
 
 
+def test_answer_is_the_same_however_the_work_is_sliced(story, monkeypatch):
+    whole = story.project.json("diff", 1, "--limit", 1000)
+    monkeypatch.setattr("archiver.answers.diff.RECORDS_AT_ONCE", 3)
+    assert story.project.json("diff", 1, "--limit", 1000) == whole
+
+
 def test_summary_tells_finishing_from_replacement(story):
     def runs(start, end):
         return story.project.json("diff", start, end)["summary"]["production_runs"]

@@ -1,12 +1,19 @@
+-- No filter gets through the full join, so `diff` bounds its work with a variable: a range of record_seq.
 WITH finished AS (
     -- Pairing finished versions leaves out a run that is merely finishing, and steps over one being redone.
     SELECT *, lag({'seq': record_seq, 'run_id': run_id, 'version': version_number, 'snapshot': snapshot})
         OVER (PARTITION BY call_id, disposition_id ORDER BY record_seq) AS earlier
     FROM $production_runs
     WHERE missing_since IS NULL AND status IN ('complete', 'failed', 'cancelled')
-        AND call_id IN (SELECT call_id FROM production_runs_history WHERE valid_to IS NOT NULL)
+        AND call_id IN (
+            SELECT call_id FROM production_runs_history
+            WHERE CASE WHEN getvariable('archiver_first_seq') IS NULL THEN valid_to IS NOT NULL
+                ELSE record_seq BETWEEN getvariable('archiver_first_seq') AND getvariable('archiver_last_seq') END
+        )
 ), pairs AS (
-    SELECT * FROM finished WHERE earlier IS NOT NULL
+    SELECT * FROM finished WHERE earlier IS NOT NULL AND coalesce(
+        record_seq BETWEEN getvariable('archiver_first_seq') AND getvariable('archiver_last_seq'), true
+    )
 ), old_results AS (
     SELECT p.record_seq, r.value_id, r.value_key, r.state, r.value
     FROM pairs AS p JOIN $production_results AS r ON r.record_seq = p.earlier.seq
