@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint soak bench spark
+.PHONY: demo test lint docs soak bench spark
 
 demo: .venv/installed
 	$(BIN)/archiver demo
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	WRITE_DOCS=1 $(BIN)/pytest --quiet -k page_of_commands tests/test_package.py
 
 # The seeded tests at full length, with 200 kills among them.
 soak: .venv/installed-dev

@@ -70,6 +70,11 @@ class Bench:
     def archiver(self, folder: Path, *arguments: str) -> Measurement:
         return self.simulator.measure([self.settings.archiver, *arguments], folder)
 
+    def library(self, folder: Path, *arguments: str) -> Measurement:
+        """Run a function of benchmarks.library."""
+        command = [sys.executable, "-m", "benchmarks.library", *arguments]
+        return self.simulator.measure(command, folder, PYTHONPATH=str(REPOSITORY))
+
     def time(self, *arguments: str) -> Measurement:
         """Repeat a command on the shared archive. One that changes what is stored needs `copy_of_archive`."""
         folder = self.first_snapshot.folder
@@ -102,8 +107,10 @@ class Bench:
         return folder
 
     def check_archive(self, folder: Path, production_runs: int) -> None:
-        count = self.archiver(folder, "sql", "select count(*) from production_runs", "--format", "csv")
-        _check_count("The archiver", count, production_runs)
+        _check_count("The archiver", self.count_runs(folder), production_runs)
+
+    def count_runs(self, folder: Path) -> Measurement:
+        return self.archiver(folder, "sql", "select count(*) from production_runs", "--format", "csv")
 
     # What it is compared with
 

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.processes import Measurement, measure
@@ -11,6 +13,7 @@ from benchmarks.workloads import BASE, CONCURRENCY, TEN_TIMES, TINY, WIDE, Workl
 
 LARGE = (BASE, WIDE, TEN_TIMES)
 ALL = (TINY, *LARGE)
+AGGREGATE = "select value_key, state, count(*) from production_results group by all"
 
 Run = Callable[[Bench], Iterator[Result]]
 
@@ -66,7 +69,7 @@ def nothing_new(bench: Bench) -> Iterator[Result]:
 
 @scenario(TEN_TIMES)
 def add_calls(bench: Bench) -> Iterator[Result]:
-    ours, at_base = snapshot_adding_calls(bench).seconds, snapshot_adding_calls(bench.at(BASE)).seconds
+    ours, at_base = (snapshot_adding_calls(one, one.copy_of_archive()).seconds for one in (bench, bench.at(BASE)))
     yield within("Snapshot adding 1,000 calls", ours, at_base, times=1.3, of="the same at the base size")
 
 
@@ -143,15 +146,27 @@ def start_up(bench: Bench) -> Iterator[Result]:
 
 @scenario(BASE, TEN_TIMES)
 def other_commands(bench: Bench) -> Iterator[Result]:
-    aggregate = "select value_key, state, count(*) from production_results group by all"
-    yield cost("`sql`, counting every result", bench.time("sql", aggregate))
+    yield cost("`sql`, counting every result", bench.time("sql", AGGREGATE))
     yield cost("`export csv` of the audit trail", bench.time("export", "csv", "--output", "-"))
+    folder = bench.first_snapshot.folder
+    for exporter in ("html", "bundle", "duckdb"):
+        yield cost(f"`export {exporter}`", bench.archiver(folder, "export", exporter, "--output", exporter))
     for command in ("snapshots", "plugins", "status", "checkpoint"):
         yield cost(f"`{command}`", bench.time(command))
 
 
-def snapshot_adding_calls(bench: Bench, count: int = 1000) -> Measurement:
-    folder, added = bench.copy_of_archive(), 0
+@scenario(BASE)
+def python_api(bench: Bench) -> Iterator[Result]:
+    folder = bench.first_snapshot.folder
+    for work, arguments in {
+        "Python: `production_results` as Arrow": ["read_table", "production_results"],
+        "Python: `connect()` and one query": ["connect"],
+    }.items():
+        yield cost(work, bench.repeat(partial(bench.library, folder, *arguments)))
+
+
+def snapshot_adding_calls(bench: Bench, folder: Path, count: int = 1000) -> Measurement:
+    held, added = int(bench.count_runs(folder).stdout.split()[-1]), 0
 
     def run() -> Measurement:
         nonlocal added
@@ -163,7 +178,7 @@ def snapshot_adding_calls(bench: Bench, count: int = 1000) -> Measurement:
         measurement = bench.repeat(run)
     finally:
         bench.simulator.reset()
-    bench.check_archive(folder, bench.workload.calls + added)
+    bench.check_archive(folder, held + added)
     return measurement
 
 

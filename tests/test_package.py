@@ -1,0 +1,84 @@
+"""The package as a user gets it."""
+
+import ast
+import json
+import os
+import re
+import shlex
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import archiver
+from tests.project import ROOT, run_cli
+
+
+def test_the_demo_works_from_a_wheel_outside_the_checkout_and_so_do_its_suggestions(tmp_path):
+    def run(*command, cwd=tmp_path):
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    python, command = tmp_path / "venv/bin/python", tmp_path / "venv/bin/archiver"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
+    # Borrows the dependencies. A .pth file's folders are not searched for more of them, so the checkout stays out.
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
+    assert run(python, "-c", "import archiver; print(archiver.__file__)").startswith(str(tmp_path))
+
+    for _ in range(2):
+        shown = run(command, "demo")
+    suggestions = [shlex.split(line)[1:] for line in shown.splitlines() if line.startswith("  archiver ")]
+    assert len(suggestions) >= 3
+    for arguments in suggestions:
+        assert run(command, *arguments, cwd=tmp_path / "archiver-demo")
+
+
+def test_the_demo_leaves_a_folder_that_is_not_its_own_alone(project):
+    before = sorted(project.directory.rglob("*"))
+    assert "did not make" in run_cli("demo", project.directory, code=2).stderr
+    assert sorted(project.directory.rglob("*")) == before
+
+
+def test_every_public_name_loads_and_is_known_to_type_checkers():
+    stub = ast.parse(Path(archiver.__file__).with_suffix(".pyi").read_text())
+    typed = [name.asname for node in stub.body for name in node.names]
+    assert sorted(typed) == archiver.__all__
+    assert all(getattr(archiver, name) for name in typed)
+
+
+def test_help_loads_no_heavy_library():
+    program = "import sys; from archiver.cli.main import main; main(['--help'], standalone_mode=False)\n"
+    program += "print(*{'duckdb', 'pyarrow', 'httpx', 'rich', 'msgspec', 'pluggy'} & set(sys.modules), file=sys.stderr)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == "\n"
+
+
+def _help_pages():
+    commands = [
+        line.split()[0] for line in run_cli("--help").stdout.split("Commands:\n")[1].split("\n\n")[0].splitlines()
+    ]
+    commands += [plugin["name"] for plugin in _plugins() if plugin["kind"] == "command"]
+    exporters = [f"export {plugin['name']}" for plugin in _plugins() if plugin["kind"] == "exporter"]
+    for name in ["", *commands, *exporters]:
+        yield f"## archiver {name}".rstrip() + f"\n\n```\n{run_cli(*name.split(), '--help').stdout}```\n"
+
+
+def _plugins():
+    return json.loads(run_cli("plugins", "--json").stdout)["plugins"]
+
+
+def test_the_page_of_commands_is_what_help_prints():
+    page = ROOT / "docs/commands.md"
+    expected = "\n".join(["# Commands\n\nWhat `--help` prints. `make docs` writes this page.\n", *_help_pages()])
+    if os.environ.get("WRITE_DOCS"):
+        page.write_text(expected)
+    assert page.read_text() == expected
+
+
+def test_links_between_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
