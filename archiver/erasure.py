@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 
 from archiver.bland.shapes import normal_call_id
-from archiver.capture.recorder import call_digest
 from archiver.errors import UsageError
 from archiver.reader import Archive, open_archive
 from archiver.session import clear_leftovers, open_writer
+from archiver.store.entries import call_digest
 from archiver.store.records import Record
 from archiver.store.rewrite import erase_records
 from archiver.store.signing import SigningKey

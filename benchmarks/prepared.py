@@ -35,10 +35,14 @@ class PreparedSimulator(Simulator):
         self._agents = [org.add_agent() for _ in range(workload.agents)]
         dispositions = [org.add_disposition(agent, values=workload.values) for agent in self._agents]
         call_ids = self._make_calls(workload.calls, timedelta(days=workload.days))
+        for _ in range(1, workload.test_dispositions):
+            dispositions += [org.add_disposition(agent, values=workload.values) for agent in self._agents]
         for number in range(workload.test_runs):
             agent = number % workload.agents
             sample = org.content.random.sample(call_ids[agent :: workload.agents], workload.rows_per_test_run)
-            self._make_test_run(dispositions[agent], sample, workload.revisions // workload.test_runs)
+            self._make_test_run(
+                dispositions[number % len(dispositions)], sample, workload.revisions // workload.test_runs
+            )
 
     def encode_call(self, call_id: str) -> bytes:
         return self._encoded_calls[call_id]
@@ -77,7 +81,8 @@ class PreparedSimulator(Simulator):
             call_id = org.add_call(agent, at=org.now - over * later / count)
             self._encoded_calls[call_id] = encode(org.calls[call_id])
             # As dicts, the runs of the largest workload would take several times the memory.
-            key, run = org.production_runs.popitem()
+            key, run = next(iter(org.production_runs.items()))
+            org.production_runs.clear()
             self._encoded_runs[key] = (run["createdAt"], encode(run))
             call_ids.append(call_id)
         return call_ids
@@ -101,7 +106,7 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     with simulator:
-        _, corrected_call, _ = next(iter(simulator.org.annotations))
+        _, corrected_call, _ = next(reversed(simulator.org.annotations))
         print(json.dumps([simulator.url, simulator.org.api_key, corrected_call]), flush=True)
         for line in sys.stdin:
             method, *arguments = json.loads(line)

@@ -26,6 +26,7 @@ from archiver.answers.fetch import Row, fetch
 from archiver.bland.shapes import normal_call_id
 from archiver.errors import UsageError, nearest_hint
 from archiver.reader import Archive
+from archiver.store.entries import call_digest
 
 
 class History(Struct):
@@ -75,8 +76,6 @@ def _run_versions(archive: Archive, call_id: str) -> list[Row]:
 
 
 def _erasure(archive: Archive, call_id: str) -> list[Event]:
-    from archiver.capture.recorder import call_digest  # It brings the HTTP client, which is slow to import.
-
     return [from_row(Erased, row) for row in fetch(archive, "call_erasure", digest=call_digest(archive.id, call_id))]
 
 

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Callable
 from typing import TypeVar
+from urllib.parse import urlencode
 
 import httpx
 import msgspec
@@ -70,7 +71,14 @@ def check_base_url(text: str) -> httpx.URL:
         url = httpx.URL(text)
     except httpx.InvalidURL:
         url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host or url.userinfo or (url.port or 0) > 65535:
+    if (
+        url.scheme not in ("http", "https")
+        or not url.host
+        or url.userinfo
+        or url.query
+        or url.fragment
+        or (url.port or 0) > 65535
+    ):
         raise UsageError("The base URL should look like https://api.bland.ai. Check base_url and BLAND_BASE_URL.")
     if url.scheme == "http" and not _is_loopback(url.host):
         raise UsageError(f"http://{url.host} would expose the API key. Use https:// in the base URL.")
@@ -88,6 +96,7 @@ class Client:
         url = check_base_url(settings.base_url)
         self.requests = 0
         self._key = key
+        self._base = str(url).rstrip("/")
         self._host = url.netloc.decode()
         self._deadline = settings.timeout_seconds * _SLOWEST_ANSWER_IN_TIMEOUTS
         self._slots = asyncio.Semaphore(settings.concurrency)
@@ -95,7 +104,6 @@ class Client:
         self._last_answer: float | None = None
         secure = url.scheme == "https"
         self._http = httpx.AsyncClient(
-            base_url=url,
             headers={"authorization": key, "accept-encoding": "gzip", "user-agent": f"bland-archiver/{VERSION}"},
             timeout=settings.timeout_seconds,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.concurrency),
@@ -163,9 +171,11 @@ class Client:
     async def _download(self, path: str, query: Query) -> bytes:
         await self._pacer.wait()
         self.requests += 1
+        # Built whole, since httpx would parse a list of a hundred ids again for each part that it adds.
+        url = self._base + path + "?" * bool(query) + urlencode(query, safe=",")
         chunks, size = [], 0
         try:
-            async with asyncio.timeout(self._deadline), self._http.stream("GET", path, params=query) as response:
+            async with asyncio.timeout(self._deadline), self._http.stream("GET", url) as response:
                 if "," in response.headers.get("content-encoding", ""):
                     raise BlandError("Bland's answer is compressed more than once, so its size cannot be bounded.")
                 async for chunk in response.aiter_bytes():

@@ -85,7 +85,10 @@ class TestRun(Identified):
 
     @property
     def correction_count(self) -> int | None:
-        count = self.summary.get("correctionCount") if isinstance(self.summary, dict) else None
+        return self.counted("correctionCount")
+
+    def counted(self, field: str) -> int | None:
+        count = self.summary.get(field) if isinstance(self.summary, dict) else None
         return count if type(count) is int else None
 
 
@@ -217,7 +220,11 @@ class _Annotation(Identified):
     created_by: _Text = None
 
 
-class _ProductionRun(_Dated):
+class SoundProductionRun(_Dated, kw_only=True):
+    """Also has what identifies a run, so that one parse does for nearly all of them."""
+
+    call_id: Id
+    disposition_id: Id
     status: _Text = None
     version_number: _Whole = None
     disposition_key: _Text = None
@@ -235,7 +242,7 @@ _EXPECTED = {
     "test_run": _TestRun,
     "test_row": _Row,
     "annotation": _Annotation,
-    "production_run": _ProductionRun,
+    "production_run": SoundProductionRun,
 }
 
 

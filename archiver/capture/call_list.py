@@ -20,7 +20,7 @@ _MOST_FRUITLESS_PAGES = 100
 _MOST_PAGES_WALKED_AGAIN = 2
 
 
-class _Listed(NamedTuple):
+class _Listed(msgspec.Struct, gc=False):
     id: str
     created: float | None
     kept: shapes.Call
@@ -158,15 +158,19 @@ class CallList:
             else:
                 run.recorder.keep_unidentified("call", msgspec.json.encode(call), Where())
         held, since, new = run.index.calls([call.id for call in calls]), run.calls_since, {}
-        for call_id, created, kept in calls:
-            seq, was_listed, _ = held.get(call_id, (None, False, None))
-            if was_listed or (created is not None and created < since) or run.recorder.is_erased(call_id):
+        for listed in calls:
+            known, created = held.get(listed.id), listed.created
+            if (
+                (known and known.listed)
+                or (created is not None and created < since)
+                or run.recorder.is_erased(listed.id)
+            ):
                 continue
-            if created is None or seq:
+            if created is None or known:
                 detail = "The call has no readable creation time." if created is None else None
-                run.recorder.set_gap("unreadable_record", Where(call_id=call_id), detail)
-            if created is not None or not seq:
-                new[call_id] = (call_id, kept, seq)
+                run.recorder.set_gap("unreadable_record", Where(call_id=listed.id), detail)
+            if created is not None or not known:
+                new[listed.id] = (listed.id, listed.kept, created, known.seq if known else None)
         if new:
             run.recorder.store_calls(new.values())
             self._on_new_calls()

@@ -6,13 +6,17 @@ It is a cache, filled from the records alone, and brought level with the log whe
 import hashlib
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from archiver.bland import shapes
+from archiver.bland.shapes import FINISHED_IN_PRODUCTION, is_uuid
 from archiver.capture.progress import digest
 from archiver.session import cache_path
 from archiver.store import files
@@ -45,10 +49,20 @@ _SCHEMA = f"""
     PRAGMA user_version = {_VERSION};
 """
 _KINDS_KEPT_WHOLE = {"agent", "disposition", "backfill", "gap", "test_run_read"}
+_LISTED = "SELECT value FROM json_each(?)"
+_NAMED_CALLS = f"({_LISTED}) CROSS JOIN calls ON id = value"
+_TIES = 1 << POSITION_SHIFT
 id_digest = lru_cache(maxsize=4096)(digest)
 
 
-class Held(NamedTuple):
+class HeldCall(Struct, gc=False):
+    seq: int
+    listed: bool
+    agent: int | None
+    """The digest of its agent's id, once a run has shown it."""
+
+
+class Held(Struct, gc=False):
     seq: int
     digest: bytes
     missing: bool
@@ -61,14 +75,15 @@ def body_digest(body: bytes) -> bytes:
 
 def position(seconds: float) -> int:
     """Calls in order of creation: the second in the high bits, and a tie-breaker in the low ones."""
-    return min(max(int(seconds), 0), 2**32) << POSITION_SHIFT
+    return (0 if seconds < 0 else 2**32 if seconds > 2**32 else int(seconds)) << POSITION_SHIFT
 
 
-def seconds_of(text: object) -> float | None:
+def seconds_of(text: Any) -> float | None:
     try:
-        return as_utc(datetime.fromisoformat(text)).timestamp() if isinstance(text, str) else None
-    except (ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+    except (ValueError, TypeError):
         return None
+    return (moment if moment.tzinfo else as_utc(moment)).timestamp()
 
 
 class Index:
@@ -114,37 +129,61 @@ class Index:
         return self._db.execute(sql, parameters).fetchall()
 
     def apply(self, records: Iterable[Record]) -> None:
-        heads, calls, runs, owners = [], [], [], []
-        agents: dict[str, int] = {}
+        """Take in records of any kind. A caller that has just parsed calls or runs can add them directly."""
+        heads, calls = [], []
+        runs: dict[str, list[Record]] = defaultdict(list)
         for record in records:
             if record.kind == "production_run":
-                run = shapes.read(record.body, shapes.ProductionRun)
-                assert run
-                unfinished = not record.missing and run.status not in shapes.FINISHED_IN_PRODUCTION
-                state = (record.seq, body_digest(record.body), record.missing, unfinished)
-                runs.append((id_digest(run.disposition_id), *state, record.subject))
-                if record.context not in agents:
-                    agents[record.context] = digest(json.loads(record.context)["agent_id"])
-                owners.append((agents[record.context], record.subject))
+                runs[record.context].append(record)
             elif record.kind == "call":
                 call = shapes.read(record.body, shapes.Call)
-                created = seconds_of(call and call.created_at)
-                place = position(record.observed_at / 1e6 if created is None else created)
-                place += record.seq % (1 << POSITION_SHIFT)
-                calls.append((record.seq, record.key, place, created is not None, bool(shapes.is_uuid(record.key))))
+                calls.append((record, seconds_of(call and call.created_at)))
             else:
                 body = record.body if record.kind in _KINDS_KEPT_WHOLE else None
                 heads.append((record.kind, record.key, record.seq, body_digest(record.body), record.missing, body))
-        write = self._db.executemany
-        write("INSERT OR REPLACE INTO heads VALUES (?, ?, ?, ?, ?, ?)", heads)
-        write(
+        self._db.executemany("INSERT OR REPLACE INTO heads VALUES (?, ?, ?, ?, ?, ?)", heads)
+        self.add_calls(calls)
+        for context, agents_runs in runs.items():
+            held, rows = self.calls([record.subject or "" for record in agents_runs]), []
+            for record in agents_runs:
+                run = shapes.read(record.body, shapes.ProductionRun)
+                assert run and record.subject
+                disposition = id_digest(run.disposition_id)
+                rows.append((held[record.subject].seq, disposition, record, body_digest(record.body), run.status))
+            self.add_runs(json.loads(context)["agent_id"], rows)
+
+    def add_calls(self, calls: Iterable[tuple[Record, float | None]]) -> None:
+        """Each is a record, and the call's creation time if it has one."""
+        rows = []
+        for record, created in calls:
+            place = position(record.observed_at / 1e6 if created is None else created) + record.seq % _TIES
+            rows.append((record.seq, record.key, place, int(created is not None), int(bool(is_uuid(record.key)))))
+        self._db.executemany(
             "INSERT INTO calls VALUES (?, ?, ?, ?, ?, NULL) "
             "ON CONFLICT (id) DO UPDATE SET position = excluded.position, listed = excluded.listed",
-            calls,
+            rows,
         )
-        write("INSERT OR REPLACE INTO runs SELECT seq, ?, ?, ?, ?, ? FROM calls WHERE id = ?", runs)
-        write("UPDATE calls SET agent = ? WHERE id = ?", owners)
-        write("INSERT OR IGNORE INTO agents_with_runs VALUES (?)", [(agent,) for agent in agents.values()])
+
+    def add_runs(self, agent_id: str, runs: Sequence[tuple[int, int, Record, bytes, object]]) -> None:
+        """Each is its call's number, its disposition's digest, the record, its body's digest, and its status."""
+        if not runs:
+            return
+        # sqlite3 binds int and bytearray at once, but looks for an adapter for each bool and bytes.
+        rows = [
+            (
+                call,
+                disposition,
+                r.seq,
+                bytearray(body),
+                int(r.missing),
+                int(not r.missing and status not in FINISHED_IN_PRODUCTION),
+            )
+            for call, disposition, r, body, status in runs
+        ]
+        self._db.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", rows)
+        claimed = json.dumps([row[0] for row in rows])
+        self.query(f"UPDATE calls SET agent = ? WHERE seq IN ({_LISTED})", id_digest(agent_id), claimed)
+        self.query("INSERT OR IGNORE INTO agents_with_runs VALUES (?)", id_digest(agent_id))
 
     def get(self, kind: str, key: str) -> Held | None:
         rows = self.query("SELECT seq, digest, missing, body FROM heads WHERE kind = ? AND key = ?", kind, key)
@@ -159,20 +198,19 @@ class Index:
             rows = self.query(select, kind)
         return {key: Held(*state) for key, *state in rows}
 
-    def calls(self, call_ids: Sequence[str]) -> dict[str, tuple[int, bool, int | None]]:
-        """For each call that is held: its record number, whether it was listed, and its agent's digest."""
-        marks = ",".join("?" * len(call_ids))
-        rows = self.query(f"SELECT id, seq, listed, agent FROM calls WHERE id IN ({marks})", *call_ids)
-        return {row[0]: row[1:] for row in rows}
+    def calls(self, call_ids: Sequence[str]) -> dict[str, HeldCall]:
+        rows = self.query(f"SELECT id, seq, listed, agent FROM {_NAMED_CALLS}", json.dumps(call_ids))
+        return {call_id: HeldCall(seq, listed, agent) for call_id, seq, listed, agent in rows}
 
-    def runs(self, call_ids: Sequence[str]) -> dict[tuple[str, int], Held]:
-        """Production runs by call id and the digest of the disposition's id."""
+    def runs(self, call_ids: Sequence[str]) -> tuple[dict[str, HeldCall], dict[tuple[str, int], Held]]:
+        """The calls, and their production runs by call id and the digest of the disposition's id."""
         rows = self.query(
-            "SELECT id, disposition, run_seq, digest, missing FROM calls JOIN runs ON call = seq "
-            f"WHERE id IN ({','.join('?' * len(call_ids))})",
-            *call_ids,
+            "SELECT id, seq, listed, agent, disposition, run_seq, digest, missing "
+            f"FROM {_NAMED_CALLS} LEFT JOIN runs ON call = seq",
+            json.dumps(call_ids),
         )
-        return {(call_id, disposition): Held(*state) for call_id, disposition, *state in rows}
+        calls = {row[0]: HeldCall(row[1], row[2], row[3]) for row in rows}
+        return calls, {(row[0], row[4]): Held(row[5], row[6], row[7]) for row in rows if row[5]}
 
     def count_listed(self, start: float, stop: float = 2**32) -> int:
         count = "SELECT count(*) FROM calls WHERE position >= ? AND position < ? AND listed"

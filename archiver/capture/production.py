@@ -5,15 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 
-from archiver.bland import shapes
 from archiver.bland.api import MOST_CALL_IDS, Where
 from archiver.bland.errors import BlandError, KeyRejectedError, NotFoundError
 from archiver.capture import spans
 from archiver.capture.backfills import close_covered_gaps
 from archiver.capture.discovery import Agent
-from archiver.capture.index import Held, id_digest
-from archiver.capture.recorder import Item, key_of
-from archiver.capture.run import Run, is_named
+from archiver.capture.index import id_digest
+from archiver.capture.run import Run
+from archiver.capture.run_answers import store_runs
 from archiver.capture.sweeps import RECHECKS, Batch, Sweep, schedule_rechecks
 from archiver.capture.tasks import for_each, together
 
@@ -128,7 +127,7 @@ class Production:
 
         async def read(at: int) -> None:
             named = call_ids[at : at + MOST_CALL_IDS]
-            owners = {call_id: owner for call_id, (_, _, owner) in run.index.calls(named).items()}
+            owners = {call_id: call.agent for call_id, call in run.index.calls(named).items()}
             ours = [c for c in named if owners.get(c) in (None, id_digest(agent.id)) and not run.recorder.is_erased(c)]
             if ours:
                 await self._ask(agent, ours)
@@ -159,48 +158,15 @@ class Production:
                 self._run.fail(_TOPIC, Where(agent.id), error.code, error)
             return False
         self._failures_in_a_row[agent.id] = 0
-        self._store(agent, call_ids, bodies)
+        store_runs(self._run, agent, call_ids, bodies)
         return True
-
-    def _store(self, agent: Agent, asked: list[str], bodies: list[bytes]) -> None:
-        run, where = self._run, Where(agent.id)
-        found = run.recorder.identify("production_run", bodies, shapes.ProductionRun, where)
-        in_scope = {id_digest(disposition.where.disposition_id) for disposition in agent.dispositions}
-        narrowed = run.settings.dispositions is not None
-        items = []
-        for fields, body in found:
-            call_id, disposition = shapes.normal_call_id(fields.call_id), id_digest(fields.disposition_id)
-            if (
-                narrowed
-                and disposition not in in_scope
-                and not is_named(run.settings.dispositions, fields.disposition_key)
-            ):
-                continue
-            if not run.recorder.is_erased(call_id):
-                items.append(
-                    ((call_id, disposition), Item(key_of(call_id, fields.disposition_id), body, where, call_id))
-                )
-
-        answered = dict.fromkeys(call_id for (call_id, _), _ in items)
-        call_ids = list({*asked, *answered})
-        calls, held = run.index.calls(call_ids), run.index.runs(call_ids)
-        run.recorder.store_calls((call_id, shapes.Call(call_id), None) for call_id in answered if call_id not in calls)
-        run.recorder.store("production_run", [(item, held.pop(identity, None)) for identity, item in items])
-        if len(found) == len(bodies):
-            run.recorder.mark_missing(
-                state
-                for (call_id, disposition), state in held.items()
-                if call_id in asked
-                and calls[call_id][2] == id_digest(agent.id)
-                and (not narrowed or disposition in in_scope)
-            )
 
     def _mark_agent_gone(self, agent: Agent) -> None:
         run, after = self._run, 0
         select = "SELECT seq, id FROM calls WHERE seq > ? AND agent = ? ORDER BY seq LIMIT 1000"
         while calls := run.index.query(select, after, id_digest(agent.id)):
-            runs: Iterable[Held] = run.index.runs([call_id for _, call_id in calls]).values()
-            run.recorder.mark_missing(runs)
+            _, runs = run.index.runs([call_id for _, call_id in calls])
+            run.recorder.mark_missing(runs.values())
             after = calls[-1][0]
         run.progress.agent(agent.id).gone = True
         run.recorder.close_gaps_under("failed_scope", Where(agent.id))

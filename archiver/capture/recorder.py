@@ -2,12 +2,11 @@
 
 import base64
 import hashlib
-import hmac
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -15,6 +14,7 @@ from archiver.bland import shapes
 from archiver.bland.api import Where
 from archiver.capture.index import Held, Index, body_digest
 from archiver.jsontext import same_json
+from archiver.store.entries import call_digest
 from archiver.store.records import Record
 from archiver.store.writer import Writer
 
@@ -22,21 +22,18 @@ T = TypeVar("T")
 _QUOTED = re.compile(rb'"([^"\\]{1,500})"')
 
 
-class Item(NamedTuple):
+class Item(msgspec.Struct, gc=False):
     key: str
     body: bytes
     where: Where
     """The ids in the path of the request that it answered."""
     subject: str | None = None
+    known_sound: bool = False
+    """Whether its types have been checked already."""
 
 
 def key_of(*parts: object) -> str:
     return "/".join([str(part).replace("%", "%25").replace("/", "%2F") for part in parts if part is not None])
-
-
-def call_digest(archive_id: str, call_id: str) -> str:
-    """What is kept of an erased call's id, so that the call is not captured again."""
-    return hmac.digest(archive_id.encode(), call_id.encode(), "sha256").hex()
 
 
 @lru_cache(maxsize=256)
@@ -86,8 +83,12 @@ class Recorder:
             if key.startswith(prefix) and topic in key:
                 self._close_gap(key)
 
-    def store(self, kind: str, seen: Iterable[tuple[Item, Held | None]]) -> list[Record]:
+    def store(self, kind: str, seen: Iterable[tuple[Item, Held | None]]) -> None:
         """Store the items that differ from what is held of them."""
+        self._index.apply(self.add_changes(kind, seen))
+
+    def add_changes(self, kind: str, seen: Iterable[tuple[Item, Held | None]]) -> list[Record]:
+        """As `store`, for a caller that will tell the index itself."""
         added: dict[str, Record] = {}
         stored = []
         for item, held in seen:
@@ -100,31 +101,24 @@ class Recorder:
             added[item.key] = self._writer.add(kind, item.key, item.body, item.subject, context, replaces)
             stored.append(added[item.key])
             self.counts["changed" if held else "new"] += 1
-            if (fault := shapes.fault(kind, item.body)) or held:
+            if (fault := None if item.known_sound else shapes.fault(kind, item.body)) or held:
                 where = item.where._replace(call_id=item.subject, value_id=None)
                 detail = fault and f"The {kind} {item.key} is stored, but its table row may lack values: {fault}."
                 self.set_gap("unreadable_record", where, detail, f"{kind} {item.key}")
                 if kind == "annotation" and held and not same:
                     detail = f"Revision {item.key} came back with other content. Both versions are kept."
                     self.set_gap("annotation_changed", where, detail, item.key)
-        self._index.apply(stored)
         return stored
 
     def store_list(self, kind: str, items: Iterable[Item], held: Mapping[str, Held]) -> None:
         self.store(kind, ((item, held.get(item.key)) for item in items))
 
-    def store_one(self, kind: str, item: Item) -> Held:
-        self.store(kind, [(item, self._index.get(kind, item.key))])
-        held = self._index.get(kind, item.key)
-        assert held
-        return held
-
-    def store_calls(self, calls: Iterable[tuple[str, shapes.Call, int | None]]) -> None:
-        """Each is an id, what is kept of the call, and the number of the record that it replaces."""
+    def store_calls(self, calls: Iterable[tuple[str, shapes.Call, float | None, int | None]]) -> None:
+        """Each is an id, what is kept of the call, its creation time, and the record that it replaces."""
         add, encode = self._writer.add, msgspec.json.encode
-        stored = [add("call", call_id, encode(call), call_id, "{}", replaces) for call_id, call, replaces in calls]
+        stored = [(add("call", id_, encode(call), id_, "{}", replaces), at) for id_, call, at, replaces in calls]
         self.counts["new"] += len(stored)
-        self._index.apply(stored)
+        self._index.add_calls(stored)
 
     def note(self, kind: str, key: str, where: Where, facts: object) -> None:
         """Store something that the archiver itself found, unless that is what it says already."""

@@ -123,7 +123,7 @@ class _Attempt:
         counts = {name: self._counts()[name] for name in ("new", "changed", "missing", "requests")}
         if call_ids:
             chunks = (call_ids[at : at + MOST_CALL_IDS] for at in range(0, len(call_ids), MOST_CALL_IDS))
-            answered = sum(len({call_id for call_id, _ in run.index.runs(chunk)}) for chunk in chunks)
+            answered = sum(len({call_id for call_id, _ in run.index.runs(chunk)[1]}) for chunk in chunks)
             counts["named_without_run"] = len(call_ids) - answered
         snapshot, failure = run.writer.log.head.snapshot, error if status == "failed" else None
         return Outcome(snapshot, status, counts, run.problems, failure, self._session.tidy())

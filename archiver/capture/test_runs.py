@@ -1,5 +1,6 @@
 """Choosing which test runs to read: changed ones, unlisted ones in rotation, and the rolling re-read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
@@ -15,6 +16,7 @@ from archiver.capture.tasks import for_each
 
 MOST_POLLED_BY_ID = 100
 _MOST_REREAD_PER_DISPOSITION = 25
+_MOST_CELLS_IN_FLIGHT = 25_000
 _TOPIC = "the test run"
 
 
@@ -88,12 +90,18 @@ async def read_test_runs(run: Run, lists: list[RunList]) -> None:
             if fields and (again or not is_settled(run, where)):
                 await read_rows(run, where, fields, thorough=again)
 
-    await for_each(dict.fromkeys([*listed, *polled, *sorted(due)]), read, run.workers)
+    await for_each(dict.fromkeys([*listed, *polled, *sorted(due)]), read, _readers(run, listed.values()))
     if polled:
         run.progress.unlisted_cursor = digest(key_of(*polled[-1]))
     # One that failed has an open gap, which gets it read again.
     for found, (_, reread_to) in zip(lists, rereads, strict=True):
         run.progress.disposition(key_of(*found.where)).reread_to = reread_to
+
+
+def _readers(run: Run, test_runs: Iterable[shapes.TestRun]) -> int:
+    """Fewer at once where they are large: a page of rows with 50 values each runs to tens of megabytes."""
+    cells = max((test_run.counted("totalValueCount") or 1 for test_run in test_runs), default=1)
+    return max(1, min(run.workers, _MOST_CELLS_IN_FLIGHT // max(cells, 1)))
 
 
 async def _poll(run: Run, where: Where) -> shapes.TestRun | None:

@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that `--help` costs little more than click.
 """
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -88,3 +89,11 @@ def main(ctx: click.Context, config: Path | None, archive: Path | None) -> None:
     Start with `archiver demo`, or with `archiver init` and `archiver snapshot`.
     """
     ctx.obj = Locations(config, archive)
+    _tune_process()
+
+
+def _tune_process() -> None:
+    # Arrow's own allocator keeps what it has freed, which adds a fifth to the peak.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Imports and batches make many objects and few cycles.
+    gc.set_threshold(50_000)

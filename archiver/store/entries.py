@@ -1,5 +1,6 @@
 """What a log entry holds. docs/format.md is the specification."""
 
+import hmac
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -92,6 +93,11 @@ class _Versioned(Struct):
 
 def entry_path(number: int) -> str:
     return f"log/{number // 1000:06}/{number:09}.entry"
+
+
+def call_digest(archive_id: str, call_id: str) -> str:
+    """What is kept of an erased call's id, so that the call is not captured again."""
+    return hmac.digest(archive_id.encode(), call_id.encode(), "sha256").hex()
 
 
 def endorsement_message(archive: str, previous_hash: str, new_key: str) -> bytes:

@@ -17,7 +17,6 @@ class ParquetSink:
 
     def __init__(self, path: Path, schema: pa.Schema, group_bytes: int, **options: Any) -> None:
         self.path = path
-        self.raw_bytes = 0
         self._group_bytes = group_bytes
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = 0
@@ -25,10 +24,9 @@ class ParquetSink:
         self._writer = pq.ParquetWriter(path, schema, compression="zstd", **options)
 
     def write(self, rows: pa.Table) -> None:
-        size = rows.nbytes
-        self._waiting.append(rows)
-        self._waiting_bytes += size
-        self.raw_bytes += size
+        if len(rows):
+            self._waiting.append(rows)
+            self._waiting_bytes += rows.nbytes
         if self._waiting_bytes >= self._group_bytes:
             self._flush()
 
@@ -39,7 +37,7 @@ class ParquetSink:
     def _flush(self) -> None:
         if self._waiting_bytes:
             rows = pa.concat_tables(self._waiting)
-            groups = max(1, self._waiting_bytes // self._group_bytes)
+            groups = max(1, round(self._waiting_bytes / self._group_bytes))
             self._writer.write_table(rows, row_group_size=len(rows) // groups + 1)
         self._waiting, self._waiting_bytes = [], 0
 

@@ -1,8 +1,10 @@
 """Records: their fields, their hash, and their form in Parquet."""
 
 import struct
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from archiver.store.entries import RecordFile
 from archiver.store.parquet import ParquetSink, row_groups
 
 SALT_BYTES = 16
-_ROW_GROUP_BYTES = 4 << 20
+_ROW_GROUP_BYTES = 3 << 20
 _NUMBERS = struct.Struct(">x16sqqqq?")
 _length = struct.Struct(">I").pack
 
@@ -69,7 +71,17 @@ STUB_COLUMNS = ("seq", "snapshot", "hash")
 
 def to_arrow(records: Sequence[Record]) -> pa.Table:
     columns = zip(*map(msgspec.structs.astuple, records), strict=True)
-    return pa.Table.from_arrays([*map(pa.array, columns, _COLUMNS.values())], schema=SCHEMA)
+    return pa.Table.from_arrays([*map(_array, columns, _COLUMNS.values())], schema=SCHEMA)
+
+
+def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    if not isinstance(values[0], bytes) or None in values:
+        return pa.array(values, kind)
+    # One copy, where Arrow's builder would make several as it grows.
+    offsets = array("i", accumulate(map(len, values), initial=0))
+    joined = pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(values))])
+    joined.validate(full=True)
+    return joined
 
 
 def from_arrow(rows: pa.Table) -> list[Record]:

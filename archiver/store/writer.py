@@ -22,7 +22,7 @@ from archiver.store.staging import STAGING, Background, StagedFiles
 from archiver.times import utc_now
 from archiver.version import VERSION
 
-_BATCH_BYTES = 8 << 20
+_BATCH_BYTES = 4 << 20
 _RECORD_OVERHEAD_BYTES = 400
 _TOOL = f"archiver {VERSION}"
 
@@ -71,7 +71,6 @@ class Writer:
         """Sees every batch of new records, on the background thread, before it is committed."""
         self._clock_offset = round(clock().timestamp() - time.time()) * 1_000_000
         self._background = Background()
-        self._lookup = RecordLookup(log.root)
         self._begin_entry()
 
     def _begin_entry(self) -> None:
@@ -79,6 +78,7 @@ class Writer:
         self.snapshot = self.log.head.snapshot + 1
         """The snapshot that new records belong to."""
         self.staged = StagedFiles(self.log.root, self.log.head.number + 1)
+        self._lookup = RecordLookup(self.log.root)
         self._tree = MerkleRoot()
         self._batch: list[Record] = []
         self._batch_bytes = 0

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from archiver.version import VERSION
+
 _HERE = Path(__file__).parent
 _DERIVER_REVISION = b"1"
 """Raise this when a change to the Python in derive.py changes what is stored."""
@@ -44,4 +46,4 @@ def tables_version() -> str:
 
 @cache
 def views_version() -> str:
-    return hashlib.sha256(msgspec.json.encode([sql_files("views"), descriptions()])).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode([VERSION, sql_files("views"), descriptions()])).hexdigest()[:16]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,8 @@ from archiver.store.staging import Background
 from archiver.tables import engine
 from archiver.tables.definitions import sql_files
 
-_ROW_GROUP_BYTES = 8 << 20
+_ROW_GROUP_BYTES = 6 << 20
+_BATCHES_BETWEEN_TRIMS = 48
 _TIME = pa.timestamp("us", "UTC")
 _COUNTS = ("new", "changed", "missing", "requests")
 _SNAPSHOT_COLUMNS: dict[str, pa.DataType] = {
@@ -58,6 +59,7 @@ class Deriver:
         self._sinks: dict[str, ParquetSink] = {}
         self._seen: set[tuple[Any, ...]] = set()
         self._seen_in = 0
+        self._batches = count()
 
     @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
@@ -76,6 +78,8 @@ class Deriver:
             background.close()
 
     def add_records(self, rows: pa.Table) -> None:
+        if next(self._batches) % _BATCHES_BETWEEN_TRIMS == 0:
+            pa.default_memory_pool().release_unused()  # Otherwise the heap creeps up for as long as this runs.
         kinds = set(rows["kind"].to_pylist())
         self._connection.register("batch", _parseable(rows))
         derived: dict[str, pa.Table] = {}
@@ -110,6 +114,7 @@ class Deriver:
             sink.close()
         if "_connection" in vars(self):
             self._connection.close()
+            pa.default_memory_pool().release_unused()
         return {name: sink.path for name, sink in self._sinks.items()}
 
     def _write(self, name: str, rows: pa.Table) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import duckdb
 
 DEFAULT_MEMORY = "160MB"
+_TYPICAL_ROW_BYTES = 16
 
 
 def connect(spill: Path, memory: str | None = DEFAULT_MEMORY) -> duckdb.DuckDBPyConnection:
@@ -36,4 +37,6 @@ def identifier(name: str) -> str:
 def read_parquet(paths: list[Path]) -> str:
     # DuckDB would take [, * and ? for a glob, and a folder named a=b for a partition.
     names = (literal(re.sub(r"[\[*?]", r"[\g<0>]", str(path))) for path in paths)
-    return f"read_parquet([{', '.join(names)}], hive_partitioning = false)"
+    # Left alone it guesses the rows from the first file, and then builds a join on the wrong side.
+    rows = 1 + sum(path.stat().st_size for path in paths) // _TYPICAL_ROW_BYTES
+    return f"read_parquet([{', '.join(names)}], hive_partitioning = false, explicit_cardinality = {rows})"
