@@ -22,6 +22,9 @@ _NAMES_BY_MODULE = {
     "store.log": "Log",
     "store.signers": "Signer",
     "store.signing": "fingerprint is_signed read_signed_entry",
+    "tables.engine": "sql_identifier sql_literal",
+    "text": "harmless plural",
+    "times": "format_time",
     "version": "VERSION",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

@@ -37,4 +37,9 @@ from archiver.store.signers import Signer as Signer
 from archiver.store.signing import fingerprint as fingerprint
 from archiver.store.signing import is_signed as is_signed
 from archiver.store.signing import read_signed_entry as read_signed_entry
+from archiver.tables.engine import sql_identifier as sql_identifier
+from archiver.tables.engine import sql_literal as sql_literal
+from archiver.text import harmless as harmless
+from archiver.text import plural as plural
+from archiver.times import format_time as format_time
 from archiver.version import VERSION as VERSION

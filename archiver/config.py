@@ -85,11 +85,11 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def decode_text(content: bytes, name: str, most_bytes: int) -> str:
+def decode_text(content: bytes, name: str, most_bytes: int, errors: str = "strict") -> str:
     if len(content) > most_bytes:
         raise UsageError(f"{name} is larger than the limit of {most_bytes >> 20} MiB. Check that it is the right file.")
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode("utf-8-sig", errors)
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:

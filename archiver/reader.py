@@ -49,8 +49,7 @@ class Archive:
         self._sources = find_sources(self.log, manifest, self._scratch)
         self.id = self.log.head.archive
         self._pin(self.log.head.snapshot)
-        if at is not None:
-            snapshot = self.snapshot_at(at)
+        if at is not None and (snapshot := self.snapshot_at(at)) != self.snapshot:
             self._connection.close()
             self._pin(snapshot)
 

@@ -45,9 +45,11 @@ class Session:
         Records are packed only after the `last` commit: a failed packing leaves the writer unusable.
         """
         try:
-            if last:
-                rewrite.pack(self.writer)
-            self._tables.publish()
+            try:
+                if last:
+                    rewrite.pack(self.writer)
+            finally:
+                self._tables.publish()
         except (OSError, duckdb.Error, ArchiverError) as error:
             return (
                 f"The snapshot is stored, but its upkeep failed: {error} "

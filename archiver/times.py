@@ -1,10 +1,12 @@
 """Times and durations as people type them and as the archive writes them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from archiver.errors import UsageError
 
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -18,11 +20,31 @@ def as_utc(moment: datetime) -> datetime:
 
 
 def parse_time(text: str) -> datetime:
-    spelled = re.sub(r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3", text.strip().upper())
-    try:
-        return as_utc(datetime.fromisoformat(re.sub(r" ?(UTC|Z)$", "", spelled)))
-    except (ValueError, OverflowError):
-        raise UsageError(f"{text!r} is not a time. Write the year first: 2026-09-30 or 2026-09-30T14:00:00Z.") from None
+    spelled = re.sub(r" ?(UTC|Z)$", "", text.strip().upper())
+    readings = set()
+    for reading in _year_first(spelled):
+        with suppress(ValueError, OverflowError):
+            readings.add(as_utc(datetime.fromisoformat(reading)))
+    if len(readings) != 1:
+        fault = "could have the day or the month first" if readings else "is not a time"
+        raise UsageError(f"{text!r} {fault}. Write the year first: 2026-09-30 or 2026-09-30T14:00:00Z.")
+    return readings.pop()
+
+
+def _year_first(text: str) -> list[str]:
+    """Each way to read the date that starts the text, in ISO's order."""
+    date = re.fullmatch(r"(\w+)[-/. ]+(\w+)[-/., ]+(\d+)(?:,?[ T](\d.*))?", text)
+    if not date:
+        return [text]
+    months = [part for part in date.groups()[:2] if part[:3] in _MONTHS]
+    first, second, third = (str(_MONTHS.index(part[:3]) + 1) if part in months else part for part in date.groups()[:3])
+    if len(first) == 4:
+        orders = [(first, second, third)]
+    else:
+        orders = [(third, month, day) for month, day in ((first, second), (second, first))]
+        orders = [orders[date[2] in months]] if months else orders
+    clock = f"T{date[4]}" if date[4] else ""
+    return [f"{year}-{month:0>2}-{day:0>2}{clock}" for year, month, day in orders]
 
 
 def parse_duration(text: str) -> timedelta:

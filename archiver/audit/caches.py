@@ -145,6 +145,7 @@ class CacheCheck:
             raise CheckFailedError(f"{name} was made from a log entry that this archive does not hold.")
         if made_from.key is not None:
             manifests.check_signature(made_from, document, log, name)
+        record_files = log.up_to(made_from.entry).record_files()
         current = self._manifest and self._manifest.entry == made_from.entry
         if self._manifest and current and files.sha256(self._database) != self._manifest.database_sha256:
             raise CheckFailedError(f"{name} was changed: its SHA-256 is not the signed one.")
@@ -152,11 +153,10 @@ class CacheCheck:
             self._stale(f"{name} still reads from {origin.root}, where the archive was.")
         elif (origin.views_version, origin.duckdb_version) != engine_versions():
             self._stale(f"{name} was written by another release, so its views were not compared.")
-        elif not self._manifest or not current:
+        elif not (self._manifest and current and all((self._root / file.path).exists() for file in record_files)):
             self._stale(f"{name} does not go with the present tables, so its views were not compared.")
         else:
             fresh = self._scratch / name
-            record_files = log.up_to(made_from.entry).record_files()
             database.write_database(fresh, Sources(self._root, self._manifest.tables, record_files, {}), document)
             if database.read_catalog(fresh)[1] != defined:
                 raise CheckFailedError(f"{name} was changed: its views are not the ones that archiver defines.")

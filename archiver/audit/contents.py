@@ -79,7 +79,7 @@ def _records(root: Path, live: list[RecordFile], on_rows: Callable[[pa.Table], N
 
 def _check_versions(root: Path, live: list[RecordFile], scratch: Path) -> None:
     """Queries find the latest version through `replaces`, so a false one could hide a record."""
-    with engine.connect(scratch / "spill") as connection:
+    with engine.connect(scratch / "spill", memory="96MB") as connection:
         wrong = connection.sql(f"""
             SELECT seq FROM {engine.read_parquet([root / file.path for file in live])} WHERE salt IS NOT NULL
             QUALIFY replaces IS DISTINCT FROM lag(seq) OVER (PARTITION BY md5_number(kind || ' ' || key) ORDER BY seq)

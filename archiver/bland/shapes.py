@@ -23,7 +23,9 @@ is_uuid = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").fu
 
 
 def normal_call_id(call_id: str) -> str:
-    return call_id if call_id.islower() or not is_uuid(call_id) else call_id.lower()
+    if not call_id.islower() and is_uuid(call_id):
+        return call_id.lower()
+    return call_id.replace("\0", "\N{REPLACEMENT CHARACTER}")  # SQLite's JSON would cut the id there.
 
 
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)

@@ -6,8 +6,8 @@ import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -68,6 +68,20 @@ def take_snapshot(
     return outcome
 
 
+@contextmanager
+def _cancelled_by_signals(task: asyncio.Task[None]) -> Iterator[None]:
+    """Ctrl-C and SIGTERM stop the task between two requests' answers, and never a commit."""
+    loop, earlier = task.get_loop(), {}
+    if threading.current_thread() is threading.main_thread():
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            earlier[stop] = signal.signal(stop, lambda number, frame: loop.call_soon_threadsafe(task.cancel))
+    try:
+        yield
+    finally:
+        for stop, handler in earlier.items():
+            signal.signal(stop, handler)
+
+
 class _Attempt:
     def __init__(self, config: Config, api_key: str, full: bool, session: Session, index: Index) -> None:
         writer = session.writer
@@ -90,11 +104,14 @@ class _Attempt:
         )
 
     async def run(self, call_ids: Sequence[str], report: Callable[[Counter[str]], None]) -> Outcome:
-        run, error = self._run, None
         capture = asyncio.create_task(self._capture(call_ids))
-        if threading.current_thread() is threading.main_thread():
-            for stop in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(stop, capture.cancel)
+        with _cancelled_by_signals(capture):
+            return await self._see_through(capture, call_ids, report)
+
+    async def _see_through(
+        self, capture: asyncio.Task[None], call_ids: Sequence[str], report: Callable[[Counter[str]], None]
+    ) -> Outcome:
+        run, error = self._run, None
         try:
             committed_at = time.monotonic()
             while (await asyncio.wait([capture], timeout=_TICK_SECONDS))[1]:

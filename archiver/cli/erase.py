@@ -26,9 +26,10 @@ def command(
     checkpoints.
     """
     from archiver import erasure
-    from archiver.cli.printing import plural, show, show_json
+    from archiver.cli.printing import show, show_json
     from archiver.errors import UsageError
     from archiver.keys import load_key
+    from archiver.text import plural
     from archiver.times import format_time
 
     by = by or _login_name()

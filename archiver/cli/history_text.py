@@ -3,8 +3,9 @@
 from archiver.answers.events import Erased, Gap, Revision, Run, Uncaptured
 from archiver.answers.history import History
 from archiver.cli import telling
-from archiver.cli.printing import plural, show_wrapped
+from archiver.cli.printing import show_wrapped
 from archiver.cli.telling import fact, heading
+from archiver.text import plural
 
 _HEADLINES = {
     "unfinished": "{source} run not finished",

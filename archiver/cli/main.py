@@ -5,7 +5,9 @@ Command modules import the library inside their functions, so that `--help` cost
 
 import gc
 import os
+import signal
 import sys
+import threading
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -90,6 +92,10 @@ def main(ctx: click.Context, config: Path | None, archive: Path | None) -> None:
     """
     ctx.obj = Locations(config, archive)
     _tune_process()
+    if threading.current_thread() is threading.main_thread():
+        # As for Ctrl-C, so that no half-made export or temporary copy of the data stays.
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier))
 
 
 def _tune_process() -> None:

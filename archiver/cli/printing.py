@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from archiver.terminal import harmless
+from archiver.text import harmless
 
 if TYPE_CHECKING:
     import duckdb
@@ -60,10 +60,6 @@ def show_json(value: object) -> None:
     import msgspec
 
     show(msgspec.json.format(msgspec.json.encode(value)).decode())
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def cell_text(value: object) -> str:

@@ -41,7 +41,8 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
     api_key = clean_key(os.environ.get("BLAND_API_KEY"))
     if call_ids:
         name = getattr(call_ids, "name", "<stdin>")
-        named = parse_call_ids(decode_text(call_ids.read(MOST_BYTES + 1), name, MOST_BYTES), name)
+        # Ids are ASCII, so what a spreadsheet did to the other columns does not matter.
+        named = parse_call_ids(decode_text(call_ids.read(MOST_BYTES + 1), name, MOST_BYTES, errors="replace"), name)
     exports: list[ExportResult] = []
 
     def run_exports(outcome: Outcome) -> None:

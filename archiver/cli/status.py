@@ -14,8 +14,9 @@ def command(locations: Locations, max_age: str | None, as_json: bool) -> None:
     from datetime import datetime
 
     from archiver.capture.status import read_status
-    from archiver.cli.printing import plural, show, show_json, show_table, show_wrapped
+    from archiver.cli.printing import show, show_json, show_table, show_wrapped
     from archiver.errors import CheckFailedError
+    from archiver.text import plural
     from archiver.times import format_duration, format_time, parse_duration, utc_now
 
     now = utc_now()

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from archiver.reader import query_errors
-from archiver.tables.engine import literal
+from archiver.tables.engine import sql_literal
 
 _FETCH_ROWS = 256  # Few enough for records of 100 kB.
 _BATCH_BYTES = 8 << 20
@@ -101,7 +101,7 @@ def write_jsonl(rows: duckdb.DuckDBPyRelation, stream: IO[bytes], as_array: bool
         while name in taken:
             name += "_1"
         taken.add(name)
-        pairs.append(f"{literal(name)}, {_json_value(f'#{at}', kind)}")
+        pairs.append(f"{sql_literal(name)}, {_json_value(f'#{at}', kind)}")
     line = f"json_object({', '.join(pairs)})::TEXT"
     count = 0
     for batch in batches(rows.project(f"',' || chr(10) || {line}" if as_array else f"{line} || chr(10)")):

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from archiver.errors import UsageError
 from archiver.store import files
-from archiver.terminal import harmless
+from archiver.text import harmless
 
 STDOUT = "-"
 

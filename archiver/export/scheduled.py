@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from archiver.config import Config, ScheduledExport
-from archiver.errors import ArchiverError, UsageError, nearest_hint
+from archiver.errors import ArchiverError, PartlyDoneError, UsageError, nearest_hint
 from archiver.export.job import Exporter
 from archiver.export.output import STDOUT
 from archiver.export.plugins import load_plugins
@@ -51,7 +51,8 @@ def run_scheduled(config: Config) -> list[ExportResult]:
                 ExportResult(name, True, _run(config, log, plugins.exporter(export.exporter), export, taken))
             )
         except (ArchiverError, OSError) as error:
-            results.append(ExportResult(name, False, f"The export {name!r} failed, and will be tried again. {error}"))
+            how = "is partly done" if isinstance(error, PartlyDoneError) else "failed"
+            results.append(ExportResult(name, False, f"The export {name!r} {how}, and will be tried again. {error}"))
     return results
 
 

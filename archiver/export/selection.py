@@ -9,12 +9,12 @@ import duckdb
 from archiver.bland.shapes import normal_call_id
 from archiver.errors import UsageError
 from archiver.reader import Archive, query_errors
-from archiver.tables.engine import identifier, literal
+from archiver.tables.engine import sql_identifier, sql_literal
 from archiver.times import format_time
 
 DEFAULT_TABLE = "audit_trail"
 _APPEND_ONLY = ("records", "snapshots")
-_POSITION = identifier("position in the query")
+_POSITION = sql_identifier("position in the query")
 
 
 class UnfilterableError(UsageError):
@@ -120,7 +120,7 @@ def _changed_since(archive: Archive, source: str, after: int, where: str, table:
     # Such a row comes from one record, whose snapshot says when it changed. Test results also depend on their run.
     if table and archive.table_info(table).history and not table.startswith("test_results"):
         return f"snapshot > {after}" + (f" OR valid_to > {after}" if table.endswith("_history") else "")
-    columns = ", ".join(map(identifier, archive.sql(f"FROM {source}").columns))
+    columns = ", ".join(map(sql_identifier, archive.sql(f"FROM {source}").columns))
     digest = f"md5_number(row({columns})::TEXT)"
     archive.execute(f"""
         SET VARIABLE snapshot = {after};
@@ -139,7 +139,7 @@ def _conditions(archive: Archive, selection: Selection, columns: list[str], time
         if column not in columns:
             what = selection.table_name or "The query"
             raise UnfilterableError(f"{what} has no {column} column, so `{option}` cannot filter it. Drop that option.")
-        return identifier(column)
+        return sql_identifier(column)
 
     conditions = []
     for option, bound, operator, column in (
@@ -147,7 +147,7 @@ def _conditions(archive: Archive, selection: Selection, columns: list[str], time
         ("until", selection.until, "<", "not_before"),
     ):
         if bound:
-            test = f"{operator} {literal(bound.isoformat())}::TIMESTAMPTZ"
+            test = f"{operator} {sql_literal(bound.isoformat())}::TIMESTAMPTZ"
             if column not in columns and time not in columns and "test_run_id" in columns:
                 conditions.append(f"test_run_id IN (SELECT test_run_id FROM test_runs WHERE created_at {test})")
             else:  # A row of unknown time, such as an uncaptured revision, could fall in the period, so it stays.
@@ -159,7 +159,7 @@ def _conditions(archive: Archive, selection: Selection, columns: list[str], time
     }
     for option, ids in chosen.items():
         if ids:
-            conditions.append(f"{need(f'{option}_id', option)} IN ({', '.join(map(literal, ids))})")
+            conditions.append(f"{need(f'{option}_id', option)} IN ({', '.join(map(sql_literal, ids))})")
     return conditions
 
 
@@ -180,7 +180,7 @@ def call_ids(archive: Archive, selection: Selection) -> list[str]:
     unknown = set(wanted)
     for table in ("calls", "test_rows", "production_runs"):
         if unknown:
-            held = archive.sql(f"SELECT call_id FROM {table} WHERE call_id IN ({', '.join(map(literal, unknown))})")
+            held = archive.sql(f"SELECT call_id FROM {table} WHERE call_id IN ({', '.join(map(sql_literal, unknown))})")
             unknown -= {call_id for (call_id,) in held.fetchall()}
     if unknown:
         raise UsageError(

@@ -13,7 +13,7 @@ _BLOCK_BYTES = 16384
 
 
 def _attach(connection: duckdb.DuckDBPyConnection, path: Path, options: str) -> None:
-    connection.execute(f"ATTACH {engine.literal(str(path))} AS archive ({options}); USE archive")
+    connection.execute(f"ATTACH {engine.sql_literal(str(path))} AS archive ({options}); USE archive")
 
 
 def write_database(path: Path, sources: Sources, origin: bytes) -> None:
@@ -23,7 +23,7 @@ def write_database(path: Path, sources: Sources, origin: bytes) -> None:
         connection.execute("BEGIN")
         views = Views(connection, sources, snapshot=None)
         views.create(views.names())
-        connection.execute(f"CREATE MACRO archiver_origin() AS {engine.literal(origin.decode())}")
+        connection.execute(f"CREATE MACRO archiver_origin() AS {engine.sql_literal(origin.decode())}")
         connection.execute("COMMIT; USE memory; DETACH archive")
     path.chmod(0o400)
 
@@ -31,7 +31,7 @@ def write_database(path: Path, sources: Sources, origin: bytes) -> None:
 def read_catalog(path: Path) -> tuple[bytes, list[tuple[object, ...]]]:
     """The file's origin, and everything that it defines. Nothing in the file is run."""
     with engine.connect(path.with_name("spill")) as connection:
-        connection.execute(f"ATTACH {engine.literal(str(path))} AS archive (READ_ONLY)")
+        connection.execute(f"ATTACH {engine.sql_literal(str(path))} AS archive (READ_ONLY)")
         connection.execute("SET enable_external_access = false")
         defined = connection.execute("""
             SELECT 'view', schema_name, view_name, sql FROM duckdb_views() WHERE database_name = 'archive'

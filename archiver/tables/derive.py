@@ -59,6 +59,7 @@ class Deriver:
         self._sinks: dict[str, ParquetSink] = {}
         self._seen: set[tuple[Any, ...]] = set()
         self._seen_in = 0
+        self._json_columns: dict[str, list[int]] = {}
         self._batches = count()
 
     @cached_property
@@ -89,7 +90,7 @@ class Deriver:
                 if wanted == ["any"]:
                     source = _SOURCE
                 elif kinds.intersection(wanted) or not len(rows):
-                    source = f"{_SOURCE} WHERE kind IN ({', '.join(map(engine.literal, wanted))})"
+                    source = f"{_SOURCE} WHERE kind IN ({', '.join(map(engine.sql_literal, wanted))})"
                 else:
                     continue
             elif (header := re.match(r"-- table: (.*)", query)) and header[1] in derived:
@@ -97,7 +98,10 @@ class Deriver:
                 source = "FROM derived"
             else:
                 continue
-            derived[name] = _to_arrow(self._connection.sql(f"WITH source AS ({source})\n{query}"))
+            relation = self._connection.sql(f"WITH source AS ({source})\n{query}")
+            if name not in self._json_columns:  # Asking for the types plans the query a second time.
+                self._json_columns[name] = [at for at, kind in enumerate(relation.types) if str(kind) == "JSON"]
+            derived[name] = _marked_as_json(relation.to_arrow_table(), self._json_columns[name])
             self._write(name, self._unseen(derived[name]) if "-- once per snapshot" in query else derived[name])
 
     def add_entries(self, log: Log, start: int) -> None:
@@ -146,13 +150,11 @@ def _parseable(rows: pa.Table) -> pa.Table:
     return rows.set_column(rows.schema.get_field_index("body"), "body", pa.chunked_array(chunks, pa.string()))
 
 
-def _to_arrow(relation: duckdb.DuckDBPyRelation) -> pa.Table:
+def _marked_as_json(rows: pa.Table, columns: list[int]) -> pa.Table:
     """DuckDB hands JSON to Arrow as plain text; marking it keeps the type in Parquet."""
-    rows = relation.to_arrow_table()
-    for at, column_type in enumerate(relation.types):
-        if str(column_type) == "JSON":
-            marked = [pa.ExtensionArray.from_storage(pa.json_(), chunk) for chunk in rows.column(at).chunks]
-            rows = rows.set_column(at, rows.column_names[at], pa.chunked_array(marked, pa.json_()))
+    for at in columns:
+        marked = [pa.ExtensionArray.from_storage(pa.json_(), chunk) for chunk in rows.column(at).chunks]
+        rows = rows.set_column(at, rows.column_names[at], pa.chunked_array(marked, pa.json_()))
     return rows
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import duckdb
 
+from archiver.errors import CheckFailedError
+
 DEFAULT_MEMORY = "160MB"
 _TYPICAL_ROW_BYTES = 16
 
@@ -26,17 +28,20 @@ def connect(spill: Path, memory: str | None = DEFAULT_MEMORY) -> duckdb.DuckDBPy
     return connection
 
 
-def literal(text: str) -> str:
+def sql_literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
-def identifier(name: str) -> str:
+def sql_identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
 def read_parquet(paths: list[Path]) -> str:
     # DuckDB would take [, * and ? for a glob, and a folder named a=b for a partition.
-    names = (literal(re.sub(r"[\[*?]", r"[\g<0>]", str(path))) for path in paths)
+    names = (sql_literal(re.sub(r"[\[*?]", r"[\g<0>]", str(path))) for path in paths)
     # Left alone it guesses the rows from the first file, and then builds a join on the wrong side.
-    rows = 1 + sum(path.stat().st_size for path in paths) // _TYPICAL_ROW_BYTES
+    try:
+        rows = 1 + sum(path.stat().st_size for path in paths) // _TYPICAL_ROW_BYTES
+    except FileNotFoundError as error:
+        raise CheckFailedError(f"{error.filename} is missing.") from None
     return f"read_parquet([{', '.join(names)}], hive_partitioning = false, explicit_cardinality = {rows})"

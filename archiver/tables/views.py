@@ -112,8 +112,8 @@ class Views:
 
 
 def _comments(name: str, info: TableInfo) -> str:
-    comments = [f"COMMENT ON VIEW {name} IS {engine.literal(info.about)};"]
+    comments = [f"COMMENT ON VIEW {name} IS {engine.sql_literal(info.about)};"]
     for column, comment in info.columns.items():
-        text = engine.literal(comment or descriptions().columns[column])
-        comments.append(f"COMMENT ON COLUMN {name}.{engine.identifier(column)} IS {text};")
+        text = engine.sql_literal(comment or descriptions().columns[column])
+        comments.append(f"COMMENT ON COLUMN {name}.{engine.sql_identifier(column)} IS {text};")
     return "".join(comments)

@@ -65,10 +65,10 @@ def views(rows: Iterable[tuple[object, ...]]) -> dict[str, tuple[str, TableInfo]
             shapes = value.shapes or []
             # A value whose schema changed stays JSON, which loses nothing.
             cast = _CASTS.get(shapes[0], "{}") if len(shapes) == 1 else "{}"
-            cells += f"any_value(value) FILTER (value_id = {engine.literal(value.value_id)}) AS v{at}, "
-            columns += f"{cast.format(f'cells.v{at}')} AS {engine.identifier(column)}, "
+            cells += f"any_value(value) FILTER (value_id = {engine.sql_literal(value.value_id)}) AS v{at}, "
+            columns += f"{cast.format(f'cells.v{at}')} AS {engine.sql_identifier(column)}, "
             comments[column] = _printable(f"{value.label or column} (value {value.value_id})")
-        parts = {"cells": cells, "columns": columns, "disposition": engine.literal(disposition_id)}
+        parts = {"cells": cells, "columns": columns, "disposition": engine.sql_literal(disposition_id)}
         # The result is a template again, so a $ in users' text has to be doubled.
         sql = Template(sql_files("views")["_wide"]).safe_substitute(
             {part: text.replace("$", "$$") for part, text in parts.items()}

@@ -31,7 +31,7 @@ def verify_bundle(bag: Path, signers: list[archiver.Signer] | None) -> archiver.
             )
             signer = archiver.check_signers(signed, signers)
             proven = _check_rows(bag, _proven_records(bag, entries, proofs), proofs)
-            proofs.conclude(f"{proven:,} revisions match records in signed log entries.")
+            proofs.conclude(f"Matched {archiver.plural(proven, 'revision')} to records in signed log entries.")
     except archiver.CheckFailedError as error:
         files.fail(error)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, FileNotFoundError) as error:

@@ -24,15 +24,13 @@ def cover_sheet(export: archiver.Export) -> str:
 
 
 def _time(moment: datetime | None) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S}Z" if moment else "none"
-
-
-def _plain(text: object) -> str:
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    return archiver.format_time(moment) if moment else "none"
 
 
 def _item(text: str) -> str:
-    return textwrap.fill(_plain(text), _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.fill(
+        archiver.harmless(text), _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
+    )
 
 
 def _listed(items: list[str]) -> list[str]:
@@ -70,7 +68,7 @@ def _summary(export: archiver.Export) -> list[str]:
         "First and last": f"{_time(first)}, {_time(last)}",
     }
     closing = "Times are in UTC. how-to-verify.txt says how to check this bundle, and what that proves."
-    return [*(f"{name:16}{_plain(value)}" for name, value in facts.items()), "", closing]
+    return [*(f"{name:16}{archiver.harmless(value)}" for name, value in facts.items()), "", closing]
 
 
 def _totals(archive: archiver.Archive) -> list[str]:
@@ -93,7 +91,9 @@ def _totals(archive: archiver.Archive) -> list[str]:
         f"{'':37}{' test rows ':-^19} {' revisions ':-^35}",
         line.format("test run", "Bland", "held", "erased", "Bland", "held", "lacked", "erased", "bundled", "adds up"),
         *(
-            line.format(_plain(run), *("" if count is None else count for count in counts), verdicts[adds_up])
+            line.format(
+                archiver.harmless(run), *("" if count is None else count for count in counts), verdicts[adds_up]
+            )
             for run, *counts, adds_up in runs
         ),
     ]

@@ -10,7 +10,7 @@ import archiver
 def export_bundle(export: archiver.Export) -> str:
     from archiver_bundle.writing import write_bundle
 
-    return f"{write_bundle(export):,} revisions"
+    return archiver.plural(write_bundle(export), "revision")
 
 
 @archiver.hookimpl

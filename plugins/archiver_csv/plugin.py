@@ -10,7 +10,7 @@ def export_csv(export: archiver.Export) -> str:
     rows = export.rows()
     with export.open() as stream:
         count = archiver.write_csv(rows, stream, bom=export.output != "-" if bom is None else bom)
-    return f"{count:,} rows"
+    return archiver.plural(count, "row")
 
 
 @archiver.hookimpl

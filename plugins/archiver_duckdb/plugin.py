@@ -12,21 +12,17 @@ _QUERY_TABLE = "result"
 _ORIGIN_TABLE = "export_origin"
 
 
-def _text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
 def _copy_table(export: archiver.Export, name: str) -> int:
     archive = export.archive
     export.rows().create(f"target.{name}")
     if export.selection.table_name:
-        comments = [f"COMMENT ON TABLE target.{name} IS {_text(archive.table_info(name).about)}"]
+        comments = [f"COMMENT ON TABLE target.{name} IS {archiver.sql_literal(archive.table_info(name).about)}"]
         described = (
             "SELECT column_name, comment FROM duckdb_columns() WHERE database_name = 'memory' AND table_name = ?"
         )
         for column, comment in archive.sql(f"{described} AND comment IS NOT NULL", [name]).fetchall():
-            quoted = '"' + column.replace('"', '""') + '"'
-            comments.append(f"COMMENT ON COLUMN target.{name}.{quoted} IS {_text(comment)}")
+            quoted = archiver.sql_identifier(column)
+            comments.append(f"COMMENT ON COLUMN target.{name}.{quoted} IS {archiver.sql_literal(comment)}")
         archive.execute(f"BEGIN; {';'.join(comments)}; COMMIT")
     return int(archive.sql(f"SELECT count(*) FROM target.{name}").fetchall()[0][0])
 
@@ -40,7 +36,7 @@ def export_duckdb(export: archiver.Export) -> str:
         tables, left_out = export.of_every_table()
     origin = export.origin() | ({"left_out": ", ".join(left_out)} if left_out else {})
     with export.staged_file() as path:
-        archive.execute(f"ATTACH {_text(str(path))} AS target ({_STORAGE})")
+        archive.execute(f"ATTACH {archiver.sql_literal(str(path))} AS target ({_STORAGE})")
         count = sum(_copy_table(table, name) for name, table in tables.items())
         archive.execute(
             f"CREATE TABLE target.{_ORIGIN_TABLE} AS SELECT unnest(?) AS name, unnest(?) AS value",
@@ -49,7 +45,7 @@ def export_duckdb(export: archiver.Export) -> str:
         archive.execute(f"COMMENT ON TABLE target.{_ORIGIN_TABLE} IS 'The snapshot and filters behind this file.'")
         # DETACH alone would not report a failed checkpoint, and the file is whole only after one.
         archive.execute("CHECKPOINT target; DETACH target")
-    done = f"{count:,} rows in {len(tables)} {'table' if len(tables) == 1 else 'tables'}"
+    done = f"{archiver.plural(count, 'row')} in {archiver.plural(len(tables), 'table')}"
     return f"{done}. Left out, since the filters cannot apply to them: {', '.join(left_out)}" if left_out else done
 
 

@@ -5,8 +5,9 @@ from itertools import groupby
 from math import ceil
 from typing import Any, NamedTuple
 
+from archiver import plural
 from archiver_html.drawing import axis, percent, svg, ticks
-from archiver_html.markup import Html, count, day, join, left_out, tag, time
+from archiver_html.markup import Html, day, join, left_out, tag, time
 from archiver_html.scope import Scope
 
 
@@ -32,7 +33,7 @@ _ROUND_NUMBERS = [digit * 10**power for power in range(12) for digit in (1, 2, 5
 def over_time(scope: Scope) -> Html:
     totals = scope.totals
     undated = scope.count("shown_trail WHERE created_at IS NULL")
-    note = tag("p.note", f"Not drawn: {count(undated, 'correction')} of unknown time.") if undated else None
+    note = tag("p.note", f"Not drawn: {plural(undated, 'correction')} of unknown time.") if undated else None
     if not totals.first or not totals.last:
         return note or tag("p.none", "There are no corrections to draw.")
     days = (totals.last - totals.first) / timedelta(days=1)
@@ -63,7 +64,7 @@ def over_time(scope: Scope) -> Html:
             if size
         )
         if total:
-            shapes.append(tag("g", tag("title", f"The {unit} from {name}: {count(total, 'correction')}"), stack))
+            shapes.append(tag("g", tag("title", f"The {unit} from {name}: {plural(total, 'correction')}"), stack))
         if place % labelled == 0:
             spare = ".spare" if place // labelled % 3 else ""  # Dropped on a narrow screen.
             shapes.append(tag("line.tick", x1=percent(middle), x2=percent(middle), y1="100%", y2="104%"))

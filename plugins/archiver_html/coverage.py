@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 
 import archiver
+from archiver import plural
 from archiver_html.drawing import TimeScale, percent, svg
-from archiver_html.markup import MOST_LISTED, Html, count, duration, join, listing, tag, time
+from archiver_html.markup import MOST_LISTED, Html, duration, join, listing, tag, time
 from archiver_html.scope import Scope
 
 _SLOTS = 200
@@ -47,7 +48,7 @@ def timeline(scope: Scope, coverage: archiver.Coverage) -> Html:
     return join(
         tag(
             "p",
-            f"The archiver has taken {count(sum(coverage.snapshots.values()), 'snapshot')} since {time(start)}. ",
+            f"The archiver has taken {plural(sum(coverage.snapshots.values()), 'snapshot')} since {time(start)}. ",
             last or tag("strong", "None of them was complete."),
             " Whatever Bland deleted or replaced before the first snapshot, or between two, cannot be seen.",
         ),
@@ -110,7 +111,7 @@ def erasures(scope: Scope) -> Html:
         ORDER BY record_seq DESC LIMIT {MOST_LISTED}
     """)
     rows = [
-        (time(when), by, reason, f"{count(records, 'record')}, with {count(revisions, 'correction')}")
+        (time(when), by, reason, f"{plural(records, 'record')}, with {plural(revisions, 'correction')}")
         for when, by, reason, records, revisions in found
     ]
     note = None

@@ -1,14 +1,12 @@
 """Building HTML in which text is escaped unless it was made here, and the page's ways of writing things."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from html import escape
 
-MOST_LISTED = 200
+from archiver import harmless, plural
 
-# Control codes, and the marks that would reorder the text around them.
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+MOST_LISTED = 200
 
 
 class Html(str):
@@ -16,7 +14,7 @@ class Html(str):
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return harmless(text, keep="\n\t")
 
 
 def join(*parts: str | Iterable[str] | None) -> Html:
@@ -52,10 +50,6 @@ def left_out(listed: int, total: int) -> Html | None:
     return tag("p.notice", text) if listed < total else None
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def day(moment: datetime) -> str:
     return moment.astimezone(UTC).date().isoformat()
 
@@ -68,4 +62,4 @@ def duration(span: timedelta) -> str:
     """In the two largest units, rounded down."""
     days, hours, minutes = span.days, span.seconds // 3600, span.seconds // 60 % 60
     units = [(days, "day"), (hours, "hour")] if days else [(hours, "hour"), (minutes, "minute")]
-    return " ".join(count(number, unit) for number, unit in units if number)
+    return " ".join(plural(number, unit) for number, unit in units if number)

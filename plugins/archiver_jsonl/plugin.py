@@ -6,7 +6,7 @@ import archiver
 def export_jsonl(export: archiver.Export) -> str:
     rows = export.rows()
     with export.open() as stream:
-        return f"{archiver.write_jsonl(rows, stream):,} rows"
+        return archiver.plural(archiver.write_jsonl(rows, stream), "row")
 
 
 @archiver.hookimpl

@@ -18,9 +18,9 @@ def export_parquet(export: archiver.Export) -> str:
     if not export.options["every_table"]:
         if one_file:
             with export.open() as stream:
-                return f"{write_file(export, stream):,} rows"
+                return archiver.plural(write_file(export, stream), "row")
         with export.staged_directory() as folder:
-            return f"{write_folder(export, folder):,} rows"
+            return archiver.plural(write_folder(export, folder), "row")
     if one_file:
         raise archiver.UsageError(
             "--all writes a folder of tables. Give --output a name that does not end in .parquet."
@@ -28,7 +28,7 @@ def export_parquet(export: archiver.Export) -> str:
     tables, left_out = export.of_every_table()
     with export.staged_directory() as folder:
         count = sum(write_folder(table, folder / name) for name, table in tables.items())
-    done = f"{count:,} rows in {len(tables)} tables"
+    done = f"{archiver.plural(count, 'row')} in {archiver.plural(len(tables), 'table')}"
     return f"{done}. Left out, since the filters cannot apply to them: {', '.join(left_out)}" if left_out else done
 
 

@@ -72,7 +72,7 @@ def _plain_columns(rows: duckdb.DuckDBPyRelation) -> str:
         if not _is_plain(column_type):
             nested = column_type.id in ("list", "array", "struct", "map")
             column = f"to_json({column})::TEXT" if nested else f"{column}::TEXT"
-        columns.append(column + ' AS "' + name.replace('"', '""') + '"')
+        columns.append(f"{column} AS {archiver.sql_identifier(name)}")
     return ", ".join(columns)
 
 

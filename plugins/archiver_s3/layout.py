@@ -49,7 +49,3 @@ def written_by(name: str) -> int:
     """The entry that a record file was written for, or 0 if this is no record file."""
     match = re.fullmatch(r"records/([0-9]{9,})-[0-9]+\.parquet", name)
     return int(match[1]) if match else 0
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -12,7 +12,7 @@ from pathlib import Path
 import archiver
 from archiver_s3 import layout
 from archiver_s3.bucket import PART_BYTES, Bucket, OccupiedError, concurrently, sha256_of
-from archiver_s3.layout import Bookmark, counted
+from archiver_s3.layout import Bookmark
 from archiver_s3.sweep import may_hold_erased, sweep
 
 RETRY_SECONDS = 24 * 3600
@@ -60,7 +60,7 @@ def _run(log: archiver.Log, bucket: Bucket, recheck: bool) -> str:
     if erased_copies:
         raise archiver.PartlyDoneError(
             f"{bucket.url} is up to date, but erased content may remain in "
-            f"{counted(erased_copies, 'copy', 'copies')} of record files that Object Lock or a policy keeps. "
+            f"{archiver.plural(erased_copies, 'copy', 'copies')} of record files that Object Lock or a policy keeps. "
             "Deleting is tried again daily, or at once with --recheck."
         )
     return _summary(len(entries), files, deleted, len(kept))
@@ -70,10 +70,13 @@ def _summary(entries: int, files: list[archiver.RecordFile], deleted: int, kept:
     said = "the mirror was up to date"
     if entries or files:
         megabytes = sum(file.size for file in files) / 1e6
-        said = f"mirrored {counted(entries, 'log entry', 'log entries')} and {counted(len(files), 'record file')}"
+        said = f"mirrored {archiver.plural(entries, 'log entry', 'log entries')}"
+        said += f" and {archiver.plural(len(files), 'record file')}"
         said += f" ({megabytes:,.1f} MB)" if megabytes >= 0.1 else ""
-    said += f"; deleted {counted(deleted, 'retired copy', 'retired copies')}" if deleted else ""
-    return said + (f"; Object Lock or a policy keeps {counted(kept, 'retired copy', 'retired copies')}" if kept else "")
+    said += f"; deleted {archiver.plural(deleted, 'retired copy', 'retired copies')}" if deleted else ""
+    return said + (
+        f"; Object Lock or a policy keeps {archiver.plural(kept, 'retired copy', 'retired copies')}" if kept else ""
+    )
 
 
 def _refuse_another_history(log: archiver.Log, bucket: Bucket, stored: set[int]) -> None:

@@ -9,7 +9,6 @@ import msgspec
 
 import archiver
 from archiver_s3.bucket import Bucket, OccupiedError, sha256_of
-from archiver_s3.layout import counted
 
 MANIFEST = "manifest.json"
 
@@ -42,7 +41,7 @@ def publish(export: archiver.Export, bucket: Bucket) -> str:
         written = [_add(bucket, f"{folder}/{name}", data, sha256)]
     for name, content in ((f"{MANIFEST}.sig", export.sign(manifest)), (MANIFEST, manifest)):
         written.append(_add(bucket, f"{folder}/{name}", io.BytesIO(content), hashlib.sha256(content).hexdigest()))
-    return f"{counted(count, 'row')} {'in' if any(written) else 'already in'} {folder}/"
+    return f"{archiver.plural(count, 'row')} {'in' if any(written) else 'already in'} {folder}/"
 
 
 def _add(bucket: Bucket, name: str, stream: IO[bytes], sha256: str) -> bool:

@@ -49,7 +49,7 @@ def test_a_bundle_passes_its_own_instructions_bagit_and_verify_without_the_archi
 
     assert follow_instructions(bag) == [True] * 3
     bagit.Bag(str(bag)).validate()
-    assert "52 revisions match" in verify(bag)
+    assert "Matched 52 revision" in verify(bag)
     cover = (bag / layout.COVER).read_text()
     for fact in (snapshot_hash, "56: 52 captured, 2 not captured, 2 erased", "truncated_history", archiver.VERSION):
         assert fact in cover
@@ -68,7 +68,7 @@ def test_it_discloses_only_the_selected_revisions_and_those_before_them(project,
     everything = b"".join(contents(bag).values()).decode()
     assert "named as previous" in everything and "selected" in everything
     assert [text for text in ["SECRET", *seeded.calls[1:]] if text in everything] == []
-    assert "1 revisions match" in verify(bag)
+    assert "Matched 1 revision" in verify(bag)
 
 
 def test_it_is_derived_from_the_records_not_the_tables(corrected):
@@ -127,5 +127,5 @@ def test_a_bundle_sealed_by_a_stranger_is_not_trusted(corrected):
 
 def test_a_bundle_of_no_rows_is_still_a_valid_one(project):
     project.snapshot()
-    assert "0 revisions match" in verify(make_bundle(project))
+    assert "Matched 0 revision" in verify(make_bundle(project))
     assert "audit trail" in project.run("export", "bundle", "-o", "x", "--table", "agents", code=2).stderr

@@ -1,11 +1,12 @@
 """archive.toml, and calls named on the command line."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from archiver.capture.call_ids import parse_call_ids
 from archiver.errors import UsageError
+from archiver.times import parse_time
 from tests.project import ROOT
 from tests.truth import assert_level
 
@@ -121,3 +122,27 @@ def test_call_ids_are_read_as_people_save_them(text):
 def test_an_ambiguous_or_mistyped_list_is_refused_with_its_cause(text, named):
     with pytest.raises(UsageError, match=named):
         parse_call_ids(text, "ids")
+
+
+def test_a_csv_saved_by_excel_in_a_windows_code_page_gives_its_ids(project, org, seeded):
+    [hidden] = org.add_calls(seeded.agent, 1, listed=False)
+    project.run("snapshot", "--call-ids", "-", stdin=f"name;call_id\r\nZoë;{hidden}\r\n".encode("cp1252"))
+    assert hidden in project.column("SELECT call_id FROM production_runs")
+    assert "UTF-8" in project.run("snapshot", "--call-ids", "-", stdin=hidden.encode("utf-16"), code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2026-03-14", "2026/3/14", "20260314", "14.03.2026", "3/14/2026", "14 Mar 2026", "March 14, 2026"),
+        *("2026-03-14t00:00z", "2026-03-14 05:30+05:30", "2026-03-13T19:00:00.000-05:00", "14/03/2026 00:00 UTC"),
+    ],
+)
+def test_a_date_is_read_in_any_spelling_that_has_one_meaning(text):
+    assert parse_time(text) == datetime(2026, 3, 14, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("text", ["01/02/2026", "14/03/26", "2026-02-30", "yesterday", ""])
+def test_any_other_date_is_refused(text):
+    with pytest.raises(UsageError, match="Write the year first"):
+        parse_time(text)

@@ -199,3 +199,17 @@ def test_readers_beside_a_writer_see_only_whole_snapshots(project, org, seeded, 
             assert archive.sql(counts).fetchall() == [(6 * calls, calls)]
         assert archiver.verify_archive(project.archive, None).ok
     assert_level(project)
+
+
+def test_an_export_stopped_by_sigterm_leaves_nothing_behind(project, seeded, tmp_path):
+    project.snapshot()
+    out, scratch = tmp_path / "out", tmp_path / "scratch"
+    scratch.mkdir()
+    query = "SELECT count(*) FROM range(100000000000) WHERE range % 7 = 1"
+    process = project.spawn("export", "csv", "--query", query, "-o", out / "x.csv", env={"TMPDIR": str(scratch)})
+    while not list(out.glob(".archiver-*/x.csv")) and process.poll() is None:
+        time.sleep(0.01)
+    process.terminate()
+    _, message = process.communicate()
+    assert process.returncode == 1 and b"Traceback" not in message, message
+    assert [*out.iterdir(), *scratch.iterdir()] == []

@@ -1,4 +1,4 @@
-"""Making captured text safe to print."""
+"""Text for people: captured text made safe to show, and counts with their nouns."""
 
 import re
 
@@ -13,3 +13,7 @@ def harmless(text: str, keep: str = "") -> str:
 
 def _escape(character: str) -> str:
     return {"\n": "\\n", "\t": "\\t", "\r": "\\r"}.get(character, f"\\u{ord(character):04x}")
+
+
+def plural(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
