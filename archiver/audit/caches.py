@@ -38,34 +38,48 @@ class CacheCheck:
             shutil.copyfile(root / database.PATH, self._database)
         self._document = manifests.read_document(root)
         self._manifest: Manifest | None = None
+        self._origin: Origin | None = None
+        self._catalog: tuple[bytes, list[tuple[object, ...]]] = b"", []
         self._deriver = Deriver(scratch, every_table=True)
         self._records_end = 0
 
     def begin(self, log: Log, chain: Verdict) -> None:
         """Check the manifest and the files' hashes. Tables from a lost entry are a fault of the `chain`."""
+        manifest = self._usable_manifest(log, chain)
+        try:
+            self._origin = self._read_origin(log)
+        except CheckFailedError as error:
+            self.verdict.fail(error)
+        # Other clients still read what archive.duckdb lists, so losing the manifest must not spare those files.
+        if not manifest and self._origin and not manifests.why_unusable(self._origin.manifest, log):
+            manifest = self._origin.manifest
+        if manifest:
+            self._manifest, self._records_end = manifest, log.entry(manifest.entry).records.end
+
+    def _usable_manifest(self, log: Log, chain: Verdict) -> Manifest | None:
         if self._document is None:
             if log.head.number:
-                self._stale("There are no tables.")
-            return
+                self._stale(f"There is no {manifests.PATH}.")
+            return None
         try:
             manifest = manifests.parse(self._document)
             if manifest.key is not None and not manifests.is_ahead(manifest, log):
                 manifests.check_signature(manifest, self._document, log)
         except CheckFailedError as error:
             self.verdict.fail(error)
-            return
+            return None
         if manifests.is_ahead(manifest, log):
             chain.fail(
                 f"{manifests.PATH} was built from log entry {manifest.entry}, which is now missing or different."
             )
-            return
+            return None
         self._check_hashes(manifest)
         if reason := manifests.why_unusable(manifest, log):
             self._stale(f"The tables {reason}, so queries pass them over.")
-            return
+            return None
         if manifest.entry < log.head.number:
             self._stale(f"The tables are behind the log, at snapshot {manifest.snapshot}.")
-        self._manifest, self._records_end = manifest, log.entry(manifest.entry).records.end
+        return manifest
 
     def add_records(self, rows: pa.Table) -> None:
         if (wanted := self._records_end - rows["seq"][0].as_py()) > 0:
@@ -85,13 +99,13 @@ class CacheCheck:
             for table in derived.keys() & self._manifest.tables.keys():
                 if wrong := self._first_difference(self._manifest.tables[table], derived[table]):
                     self.verdict.fail(f"{wrong} does not say what the records say.")
-        if not self.verdict.faults:
+        if self._origin and not self.verdict.faults:
             try:
-                self._check_database(log)
+                self._check_database(log, self._origin)
             except CheckFailedError as error:
                 self.verdict.fail(error)
         if self.verdict.result == "reported":
-            return self.verdict.conclude(f"Out of date, which is not tampering. {_REBUILD}")
+            return self.verdict.conclude(f"Out of date, so not all of it was compared with the records. {_REBUILD}")
         return self.verdict.conclude("tables/ and archive.duckdb say what the records say.")
 
     def _stale(self, note: str) -> None:
@@ -127,36 +141,43 @@ class CacheCheck:
             except (pa.ArrowException, OSError):
                 self.verdict.fail(f"{file.path} is not readable Parquet.")
 
-    def _check_database(self, log: Log) -> None:
+    def _read_origin(self, log: Log) -> Origin | None:
         name = database.PATH
         if not self._database.exists():
             if log.head.number:
                 self._stale(f"There is no {name}.")
-            return
+            return None
         if (journal := self._root / f"{name}.wal").exists() and journal.stat().st_size:
             raise CheckFailedError(f"{name} was changed: a client left its changes in {journal.name}.")
         try:
-            document, defined = database.read_catalog(self._database)
-            origin = msgspec.json.decode(document.partition(b"\n")[0], type=Origin)
+            self._catalog = database.read_catalog(self._database)
+            origin = msgspec.json.decode(self._catalog[0].partition(b"\n")[0], type=Origin)
         except (duckdb.Error, msgspec.DecodeError, UnicodeDecodeError):
             raise CheckFailedError(f"{name} was changed: it is not a file that archiver wrote.") from None
         made_from = origin.manifest
         if not log.holds(made_from.entry, made_from.entry_hash):
             raise CheckFailedError(f"{name} was made from a log entry that this archive does not hold.")
         if made_from.key is not None:
-            manifests.check_signature(made_from, document, log, name)
-        record_files = log.up_to(made_from.entry).record_files()
-        current = self._manifest and self._manifest.entry == made_from.entry
-        if self._manifest and current and files.sha256(self._database) != self._manifest.database_sha256:
+            manifests.check_signature(made_from, self._catalog[0], log, name)
+        return origin
+
+    def _check_database(self, log: Log, origin: Origin) -> None:
+        name, made_from, checked = database.PATH, origin.manifest, self._manifest
+        signed_hash = checked and checked.entry == made_from.entry and checked.database_sha256
+        if signed_hash and files.sha256(self._database) != signed_hash:
             raise CheckFailedError(f"{name} was changed: its SHA-256 is not the signed one.")
+        if not checked or checked.tables != made_from.tables:
+            self._stale(f"{name} does not go with the present tables.")
+        record_files = log.up_to(made_from.entry).record_files()
+        paths = [file.path for file in record_files] + [file.path for file in made_from.files()]
         if origin.root != str(self._root):
             self._stale(f"{name} still reads from {origin.root}, where the archive was.")
         elif (origin.views_version, origin.duckdb_version) != engine_versions():
             self._stale(f"{name} was written by another release, so its views were not compared.")
-        elif not (self._manifest and current and all((self._root / file.path).exists() for file in record_files)):
-            self._stale(f"{name} does not go with the present tables, so its views were not compared.")
+        elif not all((self._root / path).exists() for path in paths):
+            self._stale(f"{name} reads files that are gone, so its views were not compared.")
         else:
             fresh = self._scratch / name
-            database.write_database(fresh, Sources(self._root, self._manifest.tables, record_files, {}), document)
-            if database.read_catalog(fresh)[1] != defined:
+            database.write_database(fresh, Sources(self._root, made_from.tables, record_files, {}), self._catalog[0])
+            if database.read_catalog(fresh) != self._catalog:
                 raise CheckFailedError(f"{name} was changed: its views are not the ones that archiver defines.")

@@ -24,7 +24,7 @@ _TONES = {"passed": "good", "failed": "bad", "not checked": "unsure", "reported"
 # The verdicts' own words for these name files and commands.
 _PLAIN_SUMMARIES = {
     ("tables", "passed"): "They were worked out again from the signed records, and came out the same.",
-    ("tables", "reported"): "Some working copies are out of date, which is not tampering. No difference was found.",
+    ("tables", "reported"): "Some working copies are out of date, so not all were compared. No difference was found.",
     ("signer", "not checked"): "It could not be compared with a trusted key.",
     ("checkpoint", "not checked"): "A report cannot check this. Without it, two things would not show: the newest "
     "snapshots being dropped, and the whole history being rewritten by someone who holds the signing key.",

@@ -13,6 +13,8 @@ import archiver
 from archiver.store import entries, files, records
 from archiver.store.signing import SigningKey
 from archiver.tables import database, manifest
+from archiver.tables.sources import Sources
+from archiver.tables.updater import Origin, engine_versions
 from tests.project import Project, run_cli
 from tests.sabotage import count_operations, run_killed
 from tests.store.reference_reader import ssh_keygen_accepts
@@ -128,15 +130,34 @@ def test_valid_parquet_with_a_changed_explanation_is_caught_even_under_a_fresh_s
     assert "forged" not in corrected.column("SELECT explanation FROM audit_trail")
 
 
-@pytest.mark.parametrize("holds_key", [False, True])
-def test_a_redefined_view_in_archive_duckdb_is_caught(corrected, holds_key):
+@pytest.mark.parametrize("cover", ["none", "sign again", "delete the manifest"])
+def test_a_redefined_view_in_archive_duckdb_is_caught(corrected, cover):
     path = corrected.archive / database.PATH
     path.chmod(0o600)
     with duckdb.connect(path) as client:
         client.execute("CREATE OR REPLACE VIEW overturns AS SELECT 1")
-    if holds_key:
+    if cover == "sign again":
         sign_again(corrected, manifest.PATH, manifest.NAMESPACE, lambda m: m.update(database_sha256=files.sha256(path)))
+    if cover == "delete the manifest":
+        (corrected.archive / manifest.PATH).unlink()
     assert "archive.duckdb was changed" in faults(corrected)["tables"]
+
+
+def test_forged_tables_that_only_archive_duckdb_lists_are_caught(corrected):
+    listed = manifest.parse(manifest.read_document(corrected.archive))
+    rows = pq.read_table(corrected.archive / listed.tables["annotation_revisions"][-1].path)
+    forged = corrected.directory / "forged"
+    pq.write_table(rows.slice(0, len(rows) - 1), forged, store_schema=False)
+    digest = files.sha256(forged)
+    path = f"tables/annotation_revisions/{listed.entry:09}-{digest[:16]}.parquet"
+    forged.rename(corrected.archive / path)
+    listed.tables["annotation_revisions"][-1] = manifest.TableFile(path, digest, 1)
+    origin = Origin(msgspec.structs.replace(listed, key=None), str(corrected.archive), *engine_versions())
+    sources = Sources(corrected.archive, listed.tables, archiver.Log(corrected.archive).record_files(), {})
+    for name in (manifest.PATH, database.PATH):
+        (corrected.archive / name).unlink()
+    database.write_database(corrected.archive / database.PATH, sources, msgspec.json.encode(origin) + b"\n")
+    assert f"{path} does not say what the records say" in faults(corrected)["tables"]
 
 
 @pytest.mark.parametrize("trick", ["edit", "edit and hash", "blank"])
