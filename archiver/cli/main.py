@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that `--help` costs little more than click.
 """
 
+import atexit
 import gc
 import os
 import signal
@@ -103,3 +104,5 @@ def _tune_process() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports and batches make many objects and few cycles.
     gc.set_threshold(50_000)
+    # Collecting every module's objects on the way out would be a sixth of a routine snapshot.
+    atexit.register(gc.freeze)
