@@ -6,15 +6,25 @@ _HELP = """One self-contained DuckDB file, to hand to an analyst.
 
 It holds every table, unless --table or --query names one.
 """
-# DuckDB holds a whole row group in memory to compress it, and a record can be 100 kB.
-_STORAGE = "TYPE duckdb, STORAGE_VERSION 'v1.4.0', ROW_GROUP_SIZE 2048"
+_STORAGE = "TYPE duckdb, STORAGE_VERSION 'v1.4.0'"
+_SMALL_GROUP_ROWS, _LARGE_GROUP_ROWS = 2048, 16384
+_MOST_GROUP_BYTES = 64 << 20
 _QUERY_TABLE = "result"
 _ORIGIN_TABLE = "export_origin"
 
 
+def _row_group_size(archive: archiver.Archive) -> int:
+    """DuckDB holds the whole of the group that it is compressing in memory, and a little of every earlier one."""
+    by_kind = f"SELECT least(count(*), {_LARGE_GROUP_ROWS}) * avg(strlen(body)) AS bytes FROM records GROUP BY kind"
+    [(largest,)] = archive.sql(f"SELECT coalesce(max(bytes), 0) FROM ({by_kind})").fetchall()
+    return _LARGE_GROUP_ROWS if largest <= _MOST_GROUP_BYTES else _SMALL_GROUP_ROWS
+
+
 def _copy_table(export: archiver.Export, name: str) -> int:
     archive = export.archive
-    export.rows().create(f"target.{name}")
+    # Sorting the captured tables, which are the large ones, would take most of the time, and SQL needs no order.
+    captured = export.selection.table_name and archive.table_info(name).history
+    export.rows(ordered=not captured).create(f"target.{name}")
     if export.selection.table_name:
         comments = [f"COMMENT ON TABLE target.{name} IS {archiver.sql_literal(archive.table_info(name).about)}"]
         described = (
@@ -31,12 +41,14 @@ def export_duckdb(export: archiver.Export) -> str:
     archive, selection = export.archive, export.selection
     left_out: list[str] = []
     if selection.table or selection.query:
-        tables = {selection.table_name or _QUERY_TABLE: export}
+        tables, group_rows = {selection.table_name or _QUERY_TABLE: export}, _SMALL_GROUP_ROWS
     else:
         tables, left_out = export.of_every_table()
+        group_rows = _row_group_size(archive)
     origin = export.origin() | ({"left_out": ", ".join(left_out)} if left_out else {})
     with export.staged_file() as path:
-        archive.execute(f"ATTACH {archiver.sql_literal(str(path))} AS target ({_STORAGE})")
+        file = archiver.sql_literal(str(path))
+        archive.execute(f"ATTACH {file} AS target ({_STORAGE}, ROW_GROUP_SIZE {group_rows})")
         count = sum(_copy_table(table, name) for name, table in tables.items())
         archive.execute(
             f"CREATE TABLE target.{_ORIGIN_TABLE} AS SELECT unnest(?) AS name, unnest(?) AS value",
