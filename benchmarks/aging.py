@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import Bench
@@ -18,8 +17,8 @@ CALLS_PER_SNAPSHOT = 25
 LOG_ENTRIES = 100_000
 
 
-def _time(bench: Bench, folder: Path, *arguments: str) -> float:
-    return bench.repeat(partial(bench.archiver, folder, *arguments)).seconds
+def _time_in_each(bench: Bench, folders: list[Path], *arguments: str) -> list[float]:
+    return [one.seconds for one in bench.in_turns(*(bench.command(*arguments, folder=folder) for folder in folders))]
 
 
 @scenario(TINY)
@@ -32,7 +31,7 @@ def long_log(bench: Bench) -> Iterator[Result]:
         "`status`": ["status"],
         "A query": ["sql", AGGREGATE],
     }.items():
-        ours, reference = _time(bench, long, *arguments), _time(bench, short, *arguments)
+        ours, reference = _time_in_each(bench, [long, short], *arguments)
         yield within(f"{work}, on {LOG_ENTRIES:,} entries", ours, reference, times=1.3, of="the same on a short log")
     yield cost(f"`verify`, on {LOG_ENTRIES:,} entries", bench.archiver(long, "verify"))
 
@@ -49,7 +48,7 @@ def many_snapshots(bench: Bench) -> Iterator[Result]:
     finally:
         bench.simulator.reset()
     os.sync()
-    ours, reference = _time(bench, aged, "sql", AGGREGATE), _time(bench, at_once, "sql", AGGREGATE)
+    ours, reference = _time_in_each(bench, [aged, at_once], "sql", AGGREGATE)
     yield within(
         f"A query after {SNAPSHOTS:,} snapshots", ours, reference, times=1.5, of="the same data captured in one"
     )

@@ -3,9 +3,10 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
@@ -59,11 +60,14 @@ class Bench:
 
     def repeat(self, run: Callable[[], Measurement]) -> Measurement:
         """The median time and the highest peak of several runs."""
-        runs = [run()]
-        while len(runs) < self.settings.repeats and sum(one.seconds for one in runs) < REPEAT_SECONDS:
-            runs.append(run())
-        seconds, peak_bytes = median(one.seconds for one in runs), max(one.peak_bytes for one in runs)
-        return replace(runs[-1], seconds=seconds, peak_bytes=peak_bytes)
+        return self.in_turns(run)[0]
+
+    def in_turns(self, *runs: Callable[[], Measurement]) -> list[Measurement]:
+        """As `repeat`, for things to be compared: a machine whose speed drifts then slows them all alike."""
+        rounds: list[list[Measurement]] = []
+        while len(rounds) < self.settings.repeats and sum(one.seconds for one in chain(*rounds)) < REPEAT_SECONDS:
+            rounds.append([run() for run in runs])
+        return [_summary(repeats) for repeats in zip(*rounds, strict=True)]
 
     # The archiver
 
@@ -77,8 +81,10 @@ class Bench:
 
     def time(self, *arguments: str) -> Measurement:
         """Repeat a command on the shared archive. One that changes what is stored needs `copy_of_archive`."""
-        folder = self.first_snapshot.folder
-        return self.repeat(lambda: self.archiver(folder, *arguments))
+        return self.repeat(self.command(*arguments))
+
+    def command(self, *arguments: str, folder: Path | None = None) -> Callable[[], Measurement]:
+        return partial(self.archiver, folder or self.first_snapshot.folder, *arguments)
 
     @cached_property
     def first_snapshot(self) -> Capture:
@@ -131,8 +137,10 @@ class Bench:
 
     @cached_property
     def dlt_second_run(self) -> Measurement:
-        folder = self.dlt_first_run.folder
-        return self.repeat(lambda: self._dlt(folder))
+        return self.repeat(self.dlt_again())
+
+    def dlt_again(self) -> Callable[[], Measurement]:
+        return partial(self._dlt, self.dlt_first_run.folder)
 
     def _dlt(self, folder: Path) -> Measurement:
         if not self.settings.dlt_python.exists():
@@ -145,6 +153,11 @@ class Bench:
         )
         _check_count(module, cost, self.workload.calls)
         return cost
+
+
+def _summary(runs: Sequence[Measurement]) -> Measurement:
+    seconds, peak_bytes = median(one.seconds for one in runs), max(one.peak_bytes for one in runs)
+    return replace(runs[-1], seconds=seconds, peak_bytes=peak_bytes)
 
 
 def _empty(folder: Path) -> None:

@@ -35,6 +35,7 @@ def export_large(bench: Bench) -> Iterator[Result]:
     for table in ("production_results", "test_results"):
         for exporter in COPY_FORMATS:
             yield cost(f"`export {exporter}` of `{table}`", _export(bench, exporter, "--table", table))
+    yield cost("`export parquet --all`", _export(bench, "parquet", "--all"))
     yield cost("`export duckdb` of every table", _export(bench, "duckdb"))
 
 

@@ -38,14 +38,6 @@ def scenario(*workloads: Workload) -> Callable[[Run], Run]:
 
 
 @scenario(*ALL)
-def peers(bench: Bench) -> Iterator[Result]:
-    yield cost("Floor: httpx and `json`", bench.floor)
-    yield cost("dlt, first run", bench.dlt_first_run.cost)
-    yield cost("dlt, second run", bench.dlt_second_run)
-    yield Result("dlt's database after its first run", megabytes(bench.dlt_first_run.stored_bytes))
-
-
-@scenario(*ALL)
 def first_snapshot(bench: Bench) -> Iterator[Result]:
     ours = bench.first_snapshot.cost
     yield cost("First snapshot", ours)
@@ -60,11 +52,20 @@ def full_unchanged(bench: Bench) -> Iterator[Result]:
 
 
 @scenario(*ALL)
+def peers(bench: Bench) -> Iterator[Result]:
+    """After the scenarios above, so that each of these is timed just after what it is compared with."""
+    yield cost("Floor: httpx and `json`", bench.floor)
+    yield cost("dlt, first run", bench.dlt_first_run.cost)
+    yield cost("dlt, second run", bench.dlt_second_run)
+    yield Result("dlt's database after its first run", megabytes(bench.dlt_first_run.stored_bytes))
+
+
+@scenario(*ALL)
 def nothing_new(bench: Bench) -> Iterator[Result]:
-    work, ours = "Snapshot with nothing new", bench.time("snapshot")
+    work = "Snapshot with nothing new"
+    ours, theirs = bench.in_turns(bench.command("snapshot"), bench.at(TINY).dlt_again())
     yield cost(work, ours)
-    theirs = bench.at(TINY).dlt_second_run.seconds
-    yield faster(work, ours.seconds, theirs, times=3, than="dlt on the tiny organization")
+    yield faster(work, ours.seconds, theirs.seconds, times=3, than="dlt on the tiny organization")
 
 
 @scenario(TEN_TIMES)
@@ -132,15 +133,19 @@ def rebuild(bench: Bench) -> Iterator[Result]:
 
 @scenario(BASE, TEN_TIMES)
 def history(bench: Bench) -> Iterator[Result]:
-    ours, trivial = bench.time("history", bench.simulator.corrected_call), bench.time("sql", "select 1")
+    ours, trivial = bench.in_turns(
+        bench.command("history", bench.simulator.corrected_call), bench.command("sql", "select 1")
+    )
     yield within("`history` of one call", ours.seconds, trivial.seconds, times=2, of='`sql "select 1"`')
 
 
 @scenario(TINY)
 def start_up(bench: Bench) -> Iterator[Result]:
     folder = bench.folder()
-    ours = bench.repeat(lambda: measure([bench.settings.archiver, "--help"], folder))
-    bare = bench.repeat(lambda: measure([sys.executable, "-c", "import click"], folder))
+    ours, bare = bench.in_turns(
+        lambda: measure([bench.settings.archiver, "--help"], folder),
+        lambda: measure([sys.executable, "-c", "import click"], folder),
+    )
     yield within("`archiver --help`", ours.seconds, bare.seconds, times=2, of="importing click")
 
 
