@@ -40,10 +40,14 @@ def export_large(bench: Bench) -> Iterator[Result]:
 
 
 def _export(bench: Bench, exporter: str, *selection: str) -> Measurement:
-    folder = bench.folder()
-    measurement = bench.time("export", exporter, *selection, "--output", str(folder / f"rows.{exporter}"))
-    shutil.rmtree(folder)
-    return measurement
+    def run() -> Measurement:
+        folder = bench.folder()
+        output = folder / ("tables" if "--all" in selection else f"rows.{exporter}")
+        measurement = bench.command("export", exporter, *selection, "--output", str(output))()
+        shutil.rmtree(folder)
+        return measurement
+
+    return bench.repeat(run)
 
 
 def _bare_copy(bench: Bench, exporter: str) -> Measurement:
