@@ -114,7 +114,9 @@ def test_one_failing_agent_does_not_stop_another_and_status_tells_them_apart(pro
         seeded.agent: True,
     }
     api.intercept = None
-    assert project.run("snapshot", "--quiet").output == ""
+    # In a process of its own, since what a library prints at exit would reach cron's mail too.
+    quiet = project.spawn("snapshot", "--quiet")
+    assert (quiet.communicate(), quiet.returncode) == ((b"", b""), 0)
     assert project.json("status", "--max-age", "2h")["stale"] is False
     assert_level(project)
 
