@@ -216,7 +216,8 @@ def test_the_rolling_reread_covers_everything_in_its_period_a_little_at_a_time(p
     org.rows[seeded.run][0]["results"][0]["value"] = "changed without a sign"
     api.requests.clear()
     daily = [project.snapshot_after(days=1).counts["changed"] for _ in range(10)]
-    assert all(150 < changed < 700 for changed in daily), daily
+    # Calls come due in groups of up to 128. The clock, and the order of the first answers, decide how those fall.
+    assert max(daily) < len(calls) / 3 and daily.count(0) <= 2, daily
     assert not asked(api, ancient)
     assert len(asked(api, "/rows")) == 1
     assert_level(project)
