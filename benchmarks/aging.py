@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import Bench
@@ -18,7 +19,8 @@ LOG_ENTRIES = 100_000
 
 
 def _time_in_each(bench: Bench, folders: list[Path], *arguments: str) -> list[float]:
-    return [one.seconds for one in bench.in_turns(*(bench.command(*arguments, folder=folder) for folder in folders))]
+    runs = [partial(bench.archiver, folder, *arguments) for folder in folders]
+    return [one.seconds for one in bench.in_turns(*runs)]
 
 
 @scenario(TINY)

@@ -83,8 +83,8 @@ class Bench:
         """Repeat a command on the shared archive. One that changes what is stored needs `copy_of_archive`."""
         return self.repeat(self.command(*arguments))
 
-    def command(self, *arguments: str, folder: Path | None = None) -> Callable[[], Measurement]:
-        return partial(self.archiver, folder or self.first_snapshot.folder, *arguments)
+    def command(self, *arguments: str) -> Callable[[], Measurement]:
+        return partial(self.archiver, self.first_snapshot.folder, *arguments)
 
     @cached_property
     def first_snapshot(self) -> Capture:

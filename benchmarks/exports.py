@@ -43,7 +43,8 @@ def _export(bench: Bench, exporter: str, *selection: str) -> Measurement:
     def run() -> Measurement:
         folder = bench.folder()
         output = folder / ("tables" if "--all" in selection else f"rows.{exporter}")
-        measurement = bench.command("export", exporter, *selection, "--output", str(output))()
+        arguments = ["export", exporter, *selection, "--output", str(output)]
+        measurement = bench.archiver(bench.first_snapshot.folder, *arguments)
         shutil.rmtree(folder)
         return measurement
 
