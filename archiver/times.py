@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from time import time as seconds_since_1970
 
 from archiver.errors import UsageError
 
@@ -11,7 +12,8 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def utc_now() -> datetime:
-    return datetime.now(UTC)
+    """The one place where the archiver reads the time of day."""
+    return datetime.fromtimestamp(seconds_since_1970(), UTC)
 
 
 def as_utc(moment: datetime) -> datetime:

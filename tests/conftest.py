@@ -5,11 +5,17 @@ import pytest
 from archiver.bland import client
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
+from tests import clock
 from tests.project import Project, seed_organization
 
 
 def pytest_addoption(parser):
     parser.addoption("--soak", action="store_true", help="run the seeded tests at full length")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    clock.restart()
 
 
 @pytest.fixture
@@ -41,7 +47,7 @@ def quick_retries(monkeypatch):
 
 @pytest.fixture
 def org():
-    return Organization(seed=1)
+    return Organization(seed=1, now=clock.START)
 
 
 @pytest.fixture

@@ -17,7 +17,6 @@ from archiver.cli.main import main
 from archiver.config import load_config
 
 ROOT = Path(__file__).parent.parent
-ARCHIVER = str(Path(sys.executable).with_name("archiver"))
 
 
 def require_tool(name, how_to_get_it, *also_in):
@@ -71,7 +70,8 @@ class Project:
     def spawn(self, *args, env=None, **options):
         """Start a command in a process of its own."""
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        return subprocess.Popen([ARCHIVER, *map(str, args)], env=os.environ | self.env | (env or {}), **options)
+        command = [sys.executable, "-m", "tests.command", *map(str, args)]
+        return subprocess.Popen(command, cwd=ROOT, env=os.environ | self.env | (env or {}), **options)
 
     def json(self, *args, code=0):
         return json.loads(self.run(*args, "--json", code=code).stdout)

@@ -12,6 +12,7 @@ import pytest
 from archiver.cli.main import main
 from archiver.store import files
 from archiver.tables import database
+from tests import clock
 from tests.project import ROOT
 
 _OPERATIONS = [
@@ -60,5 +61,6 @@ def run_killed(project, nth, *args):
 
 
 if __name__ == "__main__":
+    clock.follow_the_test()
     sabotage(pytest.MonkeyPatch(), int(sys.argv[1]), lambda: os.kill(os.getpid(), signal.SIGKILL))
     main(sys.argv[2:])

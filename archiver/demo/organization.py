@@ -12,6 +12,7 @@ from archiver.demo import shapes
 from archiver.demo.call_index import CallIndex
 from archiver.demo.content import MAX_VALUES, Content, Json, label, payload, schema
 from archiver.demo.shapes import UNFINISHED, timestamp
+from archiver.times import utc_now
 
 BACKFILL_REACH = timedelta(days=400)
 
@@ -39,7 +40,7 @@ class Organization:
     def __init__(self, seed: int = 1, now: datetime | None = None) -> None:
         self.lock = RLock()
         self.content = Content(seed)
-        self.now = (now or datetime.now(UTC)).astimezone(UTC)
+        self.now = (now or utc_now()).astimezone(UTC)
         self.id = self.content.uuid()
         self.api_key = f"simulated_{self.content.random.getrandbits(128):032x}"
         self.dispositions_enabled = True

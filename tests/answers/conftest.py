@@ -2,6 +2,7 @@ import pytest
 
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
+from tests import clock
 from tests.answers.story import Story
 from tests.project import Project
 
@@ -9,6 +10,6 @@ from tests.project import Project
 @pytest.fixture(scope="session")
 def story(tmp_path_factory):
     """Shared between tests, which only read it."""
-    org = Organization(seed=3)
+    org = Organization(seed=3, now=clock.START)
     with Simulator(org) as api:
         return Story(Project(tmp_path_factory.mktemp("story") / "it's [here]", org, api))

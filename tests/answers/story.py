@@ -1,7 +1,7 @@
 """Five snapshots of an eventful organization, with a copy of the simulator's state at each."""
 
 from copy import deepcopy
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 HUGE = 147573952589676412927
@@ -26,7 +26,7 @@ class Story:
 
     def __init__(self, project):
         self.project, self.org, self.states = project, project.org, {}
-        self.org.now = datetime.now(UTC) - timedelta(days=40)
+        self.org.now = self.org.now - timedelta(days=40)
         for chapter in (self._begin, self._redefine, self._backfill, self._redo_and_delete, self._finish_redo):
             chapter(self.org)
             assert project.snapshot_after(full=True, days=3).status == "complete"

@@ -201,7 +201,8 @@ def test_a_backfill_with_no_window_opens_a_gap_until_every_call_is_read_again(pr
 
 
 def test_the_rolling_reread_covers_everything_in_its_period_a_little_at_a_time(project, org, api, seeded):
-    project.configure("[capture]\nreread_days = 10")
+    # One request at a time, since the order of the first responses decides which calls come due together.
+    project.configure("[bland]\nconcurrency = 1\n[capture]\nreread_days = 10")
     org.publish(
         seeded.disposition,
         drop=[value["key"] for value in org.versions[seeded.disposition][0]["definition"]["values"][1:]],
@@ -216,8 +217,7 @@ def test_the_rolling_reread_covers_everything_in_its_period_a_little_at_a_time(p
     org.rows[seeded.run][0]["results"][0]["value"] = "changed without a sign"
     api.requests.clear()
     daily = [project.snapshot_after(days=1).counts["changed"] for _ in range(10)]
-    # Calls come due in groups of up to 128. The clock, and the order of the first answers, decide how those fall.
-    assert max(daily) < len(calls) / 3 and daily.count(0) <= 2, daily
+    assert all(150 <= changed <= 700 for changed in daily), daily
     assert not asked(api, ancient)
     assert len(asked(api, "/rows")) == 1
     assert_level(project)

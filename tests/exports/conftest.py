@@ -5,13 +5,14 @@ import pytest
 
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
+from tests import clock
 from tests.project import Project, seed_organization
 
 
 @pytest.fixture(scope="session")
 def shared(tmp_path_factory):
     """Two agents, three months of calls and two snapshots, for tests that only read."""
-    org = Organization(seed=2)
+    org = Organization(seed=2, now=clock.START)
     seeded = seed_organization(org)
     org.add_calls(seeded.agent, 400, over=timedelta(days=80))
     other_agent = org.add_agent("Night desk")

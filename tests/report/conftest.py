@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 from archiver.demo import faults
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
+from tests import clock
 from tests.project import Project, require_tool, seed_organization
 
 NO_BACKGROUND_NETWORKING = [
@@ -61,7 +62,7 @@ def export(project, *options, name="report.html", code=0):
 @pytest.fixture(scope="package")
 def story(tmp_path_factory):
     """Two agents over six daily snapshots and an outage, with every kind of row, gap and erasure."""
-    org = Organization(seed=1)
+    org = Organization(seed=1, now=clock.START)
     with Simulator(org) as api:
         project = Project(tmp_path_factory.mktemp("story"), org, api)
         ours = seed_organization(org)
@@ -107,7 +108,7 @@ def story(tmp_path_factory):
 @pytest.fixture(scope="package")
 def long_report(tmp_path_factory):
     """5,100 revisions, each with its number as its reason: more than one block of data, or one printout."""
-    org = Organization(seed=2)
+    org = Organization(seed=2, now=clock.START)
     with Simulator(org) as api:
         project = Project(tmp_path_factory.mktemp("long"), org, api)
         agent = org.add_agent()

@@ -18,6 +18,7 @@ import archiver
 from archiver.capture import snapshot
 from archiver.store import rewrite
 from archiver.tables import manifest, updater
+from tests.project import ROOT
 from tests.sabotage import count_operations, full_disk, run_killed, sabotage
 from tests.truth import assert_level, held_in, shown_by
 
@@ -150,8 +151,8 @@ def test_a_long_capture_commits_as_it_goes_and_resumes_after_a_kill(project, org
     org.add_calls(seeded.agent, 1500, over=timedelta(days=9))
     stalled, release = stall_after(api, 5)
     hurried = "from archiver.capture import snapshot; snapshot.COMMIT_EVERY_SECONDS = 0.1\n"
-    hurried += "from archiver.cli.main import main; main(['snapshot'])"
-    process = subprocess.Popen([sys.executable, "-c", hurried], env=os.environ | project.env)
+    hurried += "from tests import clock, command; clock.follow_the_test(); command.main(['snapshot'])"
+    process = subprocess.Popen([sys.executable, "-c", hurried], cwd=ROOT, env=os.environ | project.env)
     assert stalled.wait(60)
     committed = archiver.Log(project.archive).head.snapshot
     while archiver.Log(project.archive).head.snapshot < committed + 2 and process.poll() is None:
