@@ -3,11 +3,11 @@
 from importlib import import_module
 
 _NAMES_BY_MODULE = {
-    "audit.coverage": "Coverage read_coverage",
-    "audit.proofs": "Proof prove_records",
-    "audit.report": "Report Verdict",
-    "audit.trust": "Signed check_signers",
-    "audit.verify": "verify_archive",
+    "verification.coverage": "Coverage read_coverage",
+    "verification.proofs": "Proof prove_records",
+    "verification.report": "Report Verdict",
+    "verification.trust": "Signed check_signers",
+    "verification.verify": "verify_archive",
     "cli.context": "Locations",
     "config": "Config",
     "errors": "ArchiverError CheckFailedError LockedError PartlyDoneError UsageError",
@@ -16,7 +16,7 @@ _NAMES_BY_MODULE = {
     "export.job": "SIGNATURE_NAMESPACE Export Exporter",
     "export.selection": "Selection",
     "keys": "configured_signers load_current_key read_signers",
-    "reader": "Archive open_archive",
+    "queries.archive": "Archive open_archive",
     "session": "rebuild",
     "store.entries": "Entry RecordFile entry_path",
     "store.log": "Log",

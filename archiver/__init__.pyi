@@ -1,13 +1,4 @@
 # What type checkers read in place of the lazy __init__.py.
-from archiver.audit.coverage import Coverage as Coverage
-from archiver.audit.coverage import read_coverage as read_coverage
-from archiver.audit.proofs import Proof as Proof
-from archiver.audit.proofs import prove_records as prove_records
-from archiver.audit.report import Report as Report
-from archiver.audit.report import Verdict as Verdict
-from archiver.audit.trust import Signed as Signed
-from archiver.audit.trust import check_signers as check_signers
-from archiver.audit.verify import verify_archive as verify_archive
 from archiver.cli.context import Locations as Locations
 from archiver.config import Config as Config
 from archiver.errors import ArchiverError as ArchiverError
@@ -26,8 +17,8 @@ from archiver.export.selection import Selection as Selection
 from archiver.keys import configured_signers as configured_signers
 from archiver.keys import load_current_key as load_current_key
 from archiver.keys import read_signers as read_signers
-from archiver.reader import Archive as Archive
-from archiver.reader import open_archive as open_archive
+from archiver.queries.archive import Archive as Archive
+from archiver.queries.archive import open_archive as open_archive
 from archiver.session import rebuild as rebuild
 from archiver.store.entries import Entry as Entry
 from archiver.store.entries import RecordFile as RecordFile
@@ -42,4 +33,13 @@ from archiver.tables.engine import sql_literal as sql_literal
 from archiver.text import harmless as harmless
 from archiver.text import plural as plural
 from archiver.times import format_time as format_time
+from archiver.verification.coverage import Coverage as Coverage
+from archiver.verification.coverage import read_coverage as read_coverage
+from archiver.verification.proofs import Proof as Proof
+from archiver.verification.proofs import prove_records as prove_records
+from archiver.verification.report import Report as Report
+from archiver.verification.report import Verdict as Verdict
+from archiver.verification.trust import Signed as Signed
+from archiver.verification.trust import check_signers as check_signers
+from archiver.verification.verify import verify_archive as verify_archive
 from archiver.version import VERSION as VERSION

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from archiver.capture.progress import digest, load_progress
-from archiver.reader import open_archive
+from archiver.queries.archive import open_archive
 from archiver.store.log import Log
 
 _MOST_GAPS_LISTED = 100

@@ -11,10 +11,10 @@ def command(locations: Locations) -> None:
     `archiver verify --against` it then shows dropped snapshots, or a history
     that was rewritten by someone who holds the key.
     """
-    from archiver.audit.checkpoint import make_checkpoint
     from archiver.cli.printing import show
     from archiver.keys import load_current_key
     from archiver.store.log import Log
+    from archiver.verification.checkpoint import make_checkpoint
 
     config = locations.config()
     log = Log(config.archive)

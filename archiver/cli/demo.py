@@ -15,7 +15,7 @@ def command(directory: Path) -> None:
 
     from archiver.cli.printing import say, show, show_rows
     from archiver.demo.story import run_demo
-    from archiver.reader import open_archive
+    from archiver.queries.archive import open_archive
 
     say("Everything here is simulated: the organization, its calls and its reviewers.\n")
     demo = run_demo(directory, say)

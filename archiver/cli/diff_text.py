@@ -3,9 +3,9 @@
 from itertools import groupby
 from typing import Any
 
-from archiver.answers.diff import Diff, Point, Section, ValueChange
-from archiver.cli import telling
+from archiver.cli import event_text
 from archiver.cli.printing import cell_text, show, show_table, show_wrapped
+from archiver.queries.diff import Diff, Point, Section, ValueChange
 
 _WORDS = {"uncaptured": "NOT CAPTURED", "erased_later": "erased since, and left out here"}
 
@@ -20,7 +20,7 @@ def tell_diff(diff: Diff) -> None:
 
     if _open("Corrections", diff.revisions):
         for revision in diff.revisions.items:
-            telling.tell_revision(revision, with_call=True)
+            event_text.tell_revision(revision, with_call=True)
         _close(diff, diff.revisions, "audit_trail")
     if _open("Production values replaced", diff.production_changes):
         _tell_values(diff.production_changes.items)
@@ -37,7 +37,7 @@ def tell_diff(diff: Diff) -> None:
         _close(diff, diff.missing, "records", " AND missing")
     if _open("Gaps opened", diff.gaps):
         for gap in diff.gaps.items:
-            telling.tell_gap(gap)
+            event_text.tell_gap(gap)
         _close(diff, diff.gaps, "gaps")
 
 
@@ -61,13 +61,13 @@ def _close(diff: Diff, section: Section[Any], table: str, condition: str = "") -
 
 
 def _tell_values(changes: list[ValueChange]) -> None:
-    width = telling.key_width(change.value_key or change.value_id for change in changes)
+    width = event_text.key_width(change.value_key or change.value_id for change in changes)
     for (call_id, run), group in groupby(changes, key=lambda change: (change.call_id, _run_name(change))):
         show()
         show_wrapped("Call ", call_id, "cyan")
         show_wrapped("  ", run)
         for change in group:
-            telling.old_beside_new(change.value_key or change.value_id, change.previous, change.answer, width)
+            event_text.old_beside_new(change.value_key or change.value_id, change.previous, change.answer, width)
 
 
 def _run_name(change: ValueChange) -> str:

@@ -25,10 +25,10 @@ def command(
     The call is never captured again. The archive still verifies, as do older
     checkpoints.
     """
-    from archiver import erasure
     from archiver.cli.printing import show, show_json
     from archiver.errors import UsageError
     from archiver.keys import load_key
+    from archiver.retention import erasure
     from archiver.text import plural
     from archiver.times import format_time
 

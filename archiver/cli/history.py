@@ -15,10 +15,10 @@ def command(locations: Locations, call_id: str, value: str | None, at: str | Non
     Production results and their replacements, test results and each
     correction come in order, with what is known to be missed shown in place.
     """
-    from archiver.answers.history import call_history
     from archiver.cli.history_text import tell_history
     from archiver.cli.printing import show_json
-    from archiver.reader import open_archive
+    from archiver.queries.archive import open_archive
+    from archiver.queries.history import call_history
 
     with open_archive(locations.archive(), at) as archive:
         history = call_history(archive, call_id, value)

@@ -1,10 +1,10 @@
 """A call's history, as text."""
 
-from archiver.answers.events import Erased, Gap, Revision, Run, Uncaptured
-from archiver.answers.history import History
-from archiver.cli import telling
+from archiver.cli import event_text
+from archiver.cli.event_text import fact, heading
 from archiver.cli.printing import show_wrapped
-from archiver.cli.telling import fact, heading
+from archiver.queries.events import Erased, Gap, Revision, Run, Uncaptured
+from archiver.queries.history import History
 from archiver.text import plural
 
 _HEADLINES = {
@@ -25,9 +25,9 @@ def tell_history(history: History) -> None:
         if isinstance(event, Run):
             _tell_run(event)
         elif isinstance(event, Revision | Uncaptured):
-            telling.tell_revision(event, with_call=False)
+            event_text.tell_revision(event, with_call=False)
         elif isinstance(event, Gap):
-            telling.tell_gap(event)
+            event_text.tell_gap(event)
         elif isinstance(event, Erased):
             heading(event.time, f"ERASED from the archive, after snapshot {event.snapshot}", "red")
             fact("By", event.erased_by)
@@ -35,7 +35,7 @@ def tell_history(history: History) -> None:
             fact("Destroyed", f"{plural(event.erased_records, 'record')}, {plural(event.erased_revisions, 'revision')}")
         else:
             heading(event.time, "Call made; no result of it has been captured")
-            telling.seen(event)
+            event_text.seen(event)
     if not history.events:
         show_wrapped("", "This call has no result for that value.")
 
@@ -44,18 +44,18 @@ def _tell_run(run: Run) -> None:
     headline = _HEADLINES[run.change].format(source=run.source.capitalize())
     heading(run.time, f"{headline}: {run.disposition_key or run.disposition_id}", _STYLES.get(run.change, "cyan"))
     keys = [value.value_key or value.value_id for value in run.values]
-    width = telling.key_width(keys)
+    width = event_text.key_width(keys)
     for key, value in zip(keys, run.values, strict=True):
         if value.changed:
-            telling.old_beside_new(key, value.previous, value.answer, width)
+            event_text.old_beside_new(key, value.previous, value.answer, width)
         else:
-            fact(key, telling.answer_text(value.answer) + " (unchanged)" * (run.change == "replaced"), width)
+            fact(key, event_text.answer_text(value.answer) + " (unchanged)" * (run.change == "replaced"), width)
     if run.status != "complete" and run.change != "missing":
         fact("Status", ": ".join(filter(None, [run.status or "unknown", run.error_code])), width)
     fact("Test run" if run.source == "test" else "Run", _run_name(run.run_id, run.version_number), width)
     if run.change == "replaced" and run.source == "production":
         fact("Replaces", _run_name(run.replaces_run_id, run.replaces_version_number), width)
-    telling.seen(run, width)
+    event_text.seen(run, width)
 
 
 def _run_name(run_id: str | None, version: int | None) -> str:

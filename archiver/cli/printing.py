@@ -105,7 +105,7 @@ def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def show_rows(rows: duckdb.DuckDBPyRelation, row_format: str) -> None:
-    from archiver.reader import query_errors
+    from archiver.queries.archive import query_errors
 
     if row_format == "table":
         if rows.columns == ["explain_key", "explain_value"]:

@@ -13,7 +13,7 @@ _SHOWN_BY_DEFAULT = 50
 def command(locations: Locations, last: int | None, row_format: str, as_json: bool) -> None:
     """List the snapshots, oldest first."""
     from archiver.cli.printing import say, show_rows
-    from archiver.reader import open_archive
+    from archiver.queries.archive import open_archive
 
     row_format, columns = "json" if as_json else row_format, "*"
     with open_archive(locations.archive()) as archive:

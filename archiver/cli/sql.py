@@ -9,7 +9,7 @@ from archiver.cli.context import Locations, at_option, format_option, pass_locat
 from archiver.errors import UsageError
 
 if TYPE_CHECKING:
-    from archiver.reader import Archive
+    from archiver.queries.archive import Archive
 
 _MOST_QUERY_BYTES = 4 << 20
 _STDIN_PATIENCE_SECONDS = 1
@@ -34,9 +34,9 @@ def command(locations: Locations, query: str | None, source: BinaryIO | None, at
     describes its columns. With no query and nothing piped in, the tables are
     listed.
     """
-    from archiver.answers import catalog
     from archiver.cli.printing import show_rows
-    from archiver.reader import open_archive
+    from archiver.queries import catalog
+    from archiver.queries.archive import open_archive
 
     path = locations.archive()
     query = _read_query(query, source, row_format)

@@ -22,12 +22,12 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
     PATH is a bundle or an archive, and by default the configured archive.
     Exits 5 if any check fails.
     """
-    from archiver.audit.verify import verify_archive
     from archiver.cli.printing import show_json, show_wrapped
     from archiver.config import read_text
     from archiver.errors import CheckFailedError, UsageError
     from archiver.export.plugins import load_plugins
     from archiver.keys import configured_signers, read_signers
+    from archiver.verification.verify import verify_archive
 
     if path:
         locations.given_archive = path.resolve()

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.csv
 
-from archiver.reader import query_errors
+from archiver.queries.archive import query_errors
 from archiver.tables.engine import sql_literal
 
 _FETCH_ROWS = 256  # Few enough for records of 100 kB.

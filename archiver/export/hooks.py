@@ -13,9 +13,9 @@ import pluggy
 if TYPE_CHECKING:
     import click
 
-    from archiver.audit.report import Report
     from archiver.export.job import Exporter
     from archiver.store.signers import Signer
+    from archiver.verification.report import Report
 
 PROJECT = "archiver"
 hookimpl = pluggy.HookimplMarker(PROJECT)

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     import click
     import duckdb
 
-    from archiver.audit.report import Report
     from archiver.config import Config
     from archiver.export.selection import Selection
-    from archiver.reader import Archive, Trust
+    from archiver.queries.archive import Archive, Trust
     from archiver.store.signing import SigningKey
+    from archiver.verification.report import Report
 
 SIGNATURE_NAMESPACE = "archiver-export"
 
@@ -97,8 +97,8 @@ class Export:
 
     def verify(self) -> Report:
         """What `archiver verify` finds, trusting the configured keys."""
-        from archiver.audit.verify import verify_archive
         from archiver.keys import configured_signers
+        from archiver.verification.verify import verify_archive
 
         return verify_archive(self.archive.path, configured_signers(self.config))
 

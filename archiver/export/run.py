@@ -8,7 +8,7 @@ from archiver.config import Config
 from archiver.errors import ArchiverError, UsageError
 from archiver.export.job import Export, Exporter
 from archiver.export.selection import Selection
-from archiver.reader import When, open_archive, query_errors
+from archiver.queries.archive import When, open_archive, query_errors
 from archiver.tables.engine import DEFAULT_MEMORY
 
 

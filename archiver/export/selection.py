@@ -8,7 +8,7 @@ import duckdb
 
 from archiver.bland.shapes import normal_call_id
 from archiver.errors import UsageError
-from archiver.reader import Archive, query_errors
+from archiver.queries.archive import Archive, query_errors
 from archiver.tables.engine import sql_identifier, sql_literal
 from archiver.times import format_time
 

@@ -2,8 +2,8 @@ import json
 from datetime import datetime, timedelta
 
 from archiver.demo.faults import server_error
-from tests.answers import oracle
-from tests.answers.story import HUGE, set_result
+from tests.queries import oracle
+from tests.queries.story import HUGE, set_result
 
 
 def events(project, call, *options):

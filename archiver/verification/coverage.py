@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from archiver.reader import Archive
+from archiver.queries.archive import Archive
 
 
 class Outage(Struct):

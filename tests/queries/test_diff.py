@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.answers import oracle
+from tests.queries import oracle
 
 
 @pytest.mark.parametrize(("start", "end"), [(0, 5), (1, 2), (2, 3), (3, 5)])
@@ -22,7 +22,7 @@ def test_lists_every_change_between_the_two_snapshots(story, start, end):
 
 def test_answer_is_the_same_however_the_work_is_sliced(story, monkeypatch):
     whole = story.project.json("diff", 1, "--limit", 1000)
-    monkeypatch.setattr("archiver.answers.diff.RECORDS_AT_ONCE", 3)
+    monkeypatch.setattr("archiver.queries.diff.RECORDS_AT_ONCE", 3)
     assert story.project.json("diff", 1, "--limit", 1000) == whole
 
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from archiver.audit.report import Verdict
-from archiver.audit.trust import Signed
 from archiver.errors import CheckFailedError
 from archiver.store import files
 from archiver.store.entries import (
@@ -22,6 +20,8 @@ from archiver.store.log import listing
 from archiver.store.merkle import MerkleRoot
 from archiver.store.rewrite import written_by
 from archiver.store.signing import fingerprint, is_signed, read_signed_entry
+from archiver.verification.report import Verdict
+from archiver.verification.trust import Signed
 
 
 class Commit(NamedTuple):

@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from archiver.audit.chain import Chain
 from archiver.errors import CheckFailedError
 from archiver.store.entries import RecordFile, entry_path
 from archiver.store.merkle import MerkleRoot
 from archiver.store.parquet import row_groups
 from archiver.store.records import SALT_BYTES, SCHEMA, STUB_COLUMNS, Record, from_arrow, is_erased
 from archiver.tables import engine
+from archiver.verification.chain import Chain
 
 _CONTENT = [name for name in Record.__struct_fields__ if name not in STUB_COLUMNS]
 

@@ -5,8 +5,8 @@ from typing import Any, Literal, TypeVar
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 
-from archiver.answers.fetch import Row
 from archiver.jsontext import same_json
+from archiver.queries.fetch import Row
 
 _S = TypeVar("_S", bound=Struct)
 Source = Literal["production", "test"]

@@ -3,8 +3,8 @@ import pytest
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
 from tests import clock
-from tests.answers.story import Story
 from tests.project import Project
+from tests.queries.story import Story
 
 
 @pytest.fixture(scope="session")

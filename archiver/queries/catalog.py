@@ -5,7 +5,7 @@ import re
 import duckdb
 
 from archiver.errors import UsageError, nearest_hint
-from archiver.reader import Archive
+from archiver.queries.archive import Archive
 
 _UNKNOWN_COLUMN = re.compile(
     r'(?:Referenced column|does not have a column named|Column) "([^"]+)"(?: not found| does not exist|$)', re.M

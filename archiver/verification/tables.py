@@ -9,7 +9,6 @@ import duckdb
 import msgspec
 import pyarrow as pa
 
-from archiver.audit.report import Verdict
 from archiver.errors import CheckFailedError
 from archiver.store import files
 from archiver.store.log import Log
@@ -20,6 +19,7 @@ from archiver.tables.derive import Deriver
 from archiver.tables.manifest import Manifest, TableFile
 from archiver.tables.sources import Sources
 from archiver.tables.updater import Origin, engine_versions, matches_its_name, table_files_on_disk
+from archiver.verification.report import Verdict
 
 _REBUILD = "Run `archiver rebuild`."
 

@@ -5,8 +5,8 @@ import duckdb
 import pytest
 
 import archiver
-from tests.answers import oracle
-from tests.answers.story import AWKWARD_KEYS, HUGE, set_result
+from tests.queries import oracle
+from tests.queries.story import AWKWARD_KEYS, HUGE, set_result
 
 COLUMNS = {
     "effective_results": "test_run_id, call_id, value_id, value_key, corrected, state, value, engine_state, "

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import msgspec
 
-from archiver.audit import checkpoint
-from archiver.audit.caches import CacheCheck
-from archiver.audit.chain import check_chain
-from archiver.audit.contents import check_records
-from archiver.audit.coverage import read_coverage
-from archiver.audit.report import Report, Verdict
-from archiver.audit.trust import check_signers
 from archiver.errors import CheckFailedError
-from archiver.reader import open_archive
+from archiver.queries.archive import open_archive
 from archiver.store.log import Log, newest_number
 from archiver.store.signers import Signer
 from archiver.store.staging import Background
 from archiver.times import format_duration, format_time
+from archiver.verification import checkpoint
+from archiver.verification.chain import check_chain
+from archiver.verification.contents import check_records
+from archiver.verification.coverage import read_coverage
+from archiver.verification.report import Report, Verdict
+from archiver.verification.tables import CacheCheck
+from archiver.verification.trust import check_signers
 
 _MOST_OUTAGES_NOTED = 5
 

@@ -7,7 +7,10 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from archiver.answers.events import (
+from archiver.bland.shapes import normal_call_id
+from archiver.errors import UsageError, nearest_hint
+from archiver.queries.archive import Archive
+from archiver.queries.events import (
     Change,
     Erased,
     Event,
@@ -22,10 +25,7 @@ from archiver.answers.events import (
     from_row,
     revisions_in,
 )
-from archiver.answers.fetch import Row, fetch
-from archiver.bland.shapes import normal_call_id
-from archiver.errors import UsageError, nearest_hint
-from archiver.reader import Archive
+from archiver.queries.fetch import Row, fetch
 from archiver.store.entries import call_digest
 
 

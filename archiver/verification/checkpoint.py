@@ -5,13 +5,13 @@ from typing import Annotated
 
 import msgspec
 
-from archiver.audit.report import Verdict
 from archiver.errors import CheckFailedError, UsageError
 from archiver.store.entries import Count, PublicKey, entry_path
 from archiver.store.log import Log
 from archiver.store.signers import Signer, is_trusted
 from archiver.store.signing import SigningKey, fingerprint, is_signed_document
 from archiver.times import format_time, utc_now
+from archiver.verification.report import Verdict
 
 NAMESPACE = "archiver-checkpoint"
 

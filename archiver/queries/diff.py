@@ -6,10 +6,10 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
-from archiver.answers.events import Answer, Gap, Revision, Uncaptured, answer_in, from_row, revisions_in
-from archiver.answers.fetch import Row, fetch, sql_text
 from archiver.errors import UsageError
-from archiver.reader import Archive, open_archive
+from archiver.queries.archive import Archive, open_archive
+from archiver.queries.events import Answer, Gap, Revision, Uncaptured, answer_in, from_row, revisions_in
+from archiver.queries.fetch import Row, fetch, sql_text
 
 _T = TypeVar("_T")
 _MEMORY = "256MB"

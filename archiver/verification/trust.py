@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from archiver.audit.report import Verdict
 from archiver.store.signers import Signer, is_trusted
 from archiver.store.signing import fingerprint
+from archiver.verification.report import Verdict
 
 
 class Signed(NamedTuple):

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from msgspec import UNSET
 
-from archiver.answers.events import Answer, Event, Gap, Revision, Uncaptured
 from archiver.cli.printing import cell_text, show, show_wrapped
+from archiver.queries.events import Answer, Event, Gap, Revision, Uncaptured
 
 _INDENT = "    "
 _LABEL_WIDTH = 10

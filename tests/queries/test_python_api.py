@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 import archiver
-from tests.answers import oracle
+from tests.queries import oracle
 
 
 @pytest.mark.parametrize("trust", ["tables", "signed", "records"])

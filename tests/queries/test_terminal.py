@@ -6,7 +6,7 @@ import re
 import termios
 from contextlib import suppress
 
-from tests.answers.story import set_result
+from tests.queries.story import set_result
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b31m\r\u202e[bold red]loud[/] [/oops]\nRevision 9"
 OWN_COLOURS = re.compile(r"\x1b\[(?:3[136]|0)m")

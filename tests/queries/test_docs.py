@@ -3,8 +3,8 @@ import re
 import duckdb
 
 import archiver
-from tests.answers import oracle
 from tests.project import ROOT
+from tests.queries import oracle
 
 TABLES, QUERIES = ((ROOT / "docs" / name).read_text("utf-8") for name in ("tables.md", "queries.md"))
 

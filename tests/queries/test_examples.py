@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.answers import oracle
 from tests.project import ROOT
+from tests.queries import oracle
 
 
 def revisions(story):

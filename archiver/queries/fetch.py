@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from archiver.reader import Archive, query_errors
+from archiver.queries.archive import Archive, query_errors
 
 Row = dict[str, Any]
 

@@ -11,7 +11,7 @@ import msgspec
 
 from archiver.bland.shapes import normal_call_id
 from archiver.errors import UsageError
-from archiver.reader import Archive, open_archive
+from archiver.queries.archive import Archive, open_archive
 from archiver.session import clear_leftovers, open_writer
 from archiver.store.entries import call_digest
 from archiver.store.records import Record
