@@ -56,10 +56,18 @@ def test_help_loads_no_heavy_library():
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == "\n"
 
 
+def _listed_commands():
+    listing = run_cli("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    return dict(line.split(maxsplit=1) for line in listing.splitlines())
+
+
+def test_each_command_is_listed_by_the_first_line_of_its_own_help():
+    for name, summary in _listed_commands().items():
+        assert run_cli(name, "--help").stdout.split("\n\n")[1].strip() == summary
+
+
 def _help_pages():
-    commands = [
-        line.split()[0] for line in run_cli("--help").stdout.split("Commands:\n")[1].split("\n\n")[0].splitlines()
-    ]
+    commands = list(_listed_commands())
     commands += [plugin["name"] for plugin in _plugins() if plugin["kind"] == "command"]
     exporters = [f"export {plugin['name']}" for plugin in _plugins() if plugin["kind"] == "exporter"]
     for name in ["", *commands, *exporters]:

@@ -1,6 +1,10 @@
 import click
 
 from archiver.cli.context import Locations, pass_locations
+from archiver.cli.printing import show
+from archiver.keys import load_current_key
+from archiver.store.log import Log
+from archiver.verification.checkpoint import make_checkpoint
 
 
 @click.command("checkpoint")
@@ -11,11 +15,6 @@ def command(locations: Locations) -> None:
     `archiver verify --against` it then shows dropped snapshots, or a history
     that was rewritten by someone who holds the key.
     """
-    from archiver.cli.printing import show
-    from archiver.keys import load_current_key
-    from archiver.store.log import Log
-    from archiver.verification.checkpoint import make_checkpoint
-
     config = locations.config()
     log = Log(config.archive)
     show(make_checkpoint(log, load_current_key(config, log)).decode().rstrip())

@@ -1,16 +1,12 @@
 """Which config and which archive a command works on."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
+from archiver.config import Config, load_config
 from archiver.errors import UsageError
-
-if TYPE_CHECKING:
-    from archiver.config import Config
 
 
 class Locations:
@@ -26,9 +22,6 @@ class Locations:
 
     def config_if_any(self) -> Config | None:
         """Beside --archive, a config that merely lies in this folder counts only if it is that archive's."""
-        from msgspec.structs import replace
-
-        from archiver.config import load_config
 
         if not self.given_archive:
             return load_config(self.config_path)

@@ -1,6 +1,11 @@
+import shlex
 from pathlib import Path
 
 import click
+
+from archiver.cli.printing import say, show, show_rows
+from archiver.demo.story import run_demo
+from archiver.queries.archive import open_archive
 
 
 @click.command("demo")
@@ -11,11 +16,6 @@ def command(directory: Path) -> None:
     It needs no key and no network, and leaves a real archive and its exports
     in DIR (by default archiver-demo).
     """
-    import shlex
-
-    from archiver.cli.printing import say, show, show_rows
-    from archiver.demo.story import run_demo
-    from archiver.queries.archive import open_archive
 
     say("Everything here is simulated: the organization, its calls and its reviewers.\n")
     demo = run_demo(directory, say)

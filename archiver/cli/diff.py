@@ -1,6 +1,9 @@
 import click
 
 from archiver.cli.context import Locations, json_option, pass_locations
+from archiver.cli.diff_text import tell_diff
+from archiver.cli.printing import show_json
+from archiver.queries.diff import diff_snapshots
 
 
 @click.command("diff")
@@ -22,9 +25,5 @@ def command(locations: Locations, start: str, end: str | None, limit: int, as_js
     FROM and TO are snapshot numbers or times in UTC. FROM may be 0, the empty
     archive, and TO defaults to the newest snapshot.
     """
-    from archiver.cli.diff_text import tell_diff
-    from archiver.cli.printing import show_json
-    from archiver.queries.diff import diff_snapshots
-
     diff = diff_snapshots(locations.archive(), start, end, limit)
     (show_json if as_json else tell_diff)(diff)

@@ -1,6 +1,15 @@
+import getpass
+import os
+
 import click
 
 from archiver.cli.context import Locations, json_option, pass_locations
+from archiver.cli.printing import show, show_json
+from archiver.errors import UsageError
+from archiver.keys import load_key
+from archiver.retention import erasure
+from archiver.text import plural
+from archiver.times import format_time
 
 _OUT_OF_REACH = (
     "Exports and bundles made earlier.",
@@ -25,13 +34,6 @@ def command(
     The call is never captured again. The archive still verifies, as do older
     checkpoints.
     """
-    from archiver.cli.printing import show, show_json
-    from archiver.errors import UsageError
-    from archiver.keys import load_key
-    from archiver.retention import erasure
-    from archiver.text import plural
-    from archiver.times import format_time
-
     by = by or _login_name()
     if not yes:
         receipt = erasure.preview(locations.archive(), call_ids)
@@ -63,8 +65,6 @@ def command(
 
 
 def _login_name() -> str:
-    import getpass
-    import os
 
     try:
         return getpass.getuser()

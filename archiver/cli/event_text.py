@@ -1,7 +1,5 @@
 """The wording that `history` and `diff` share. Captured text reaches the terminal only through `show_wrapped`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from datetime import datetime
 

@@ -1,14 +1,14 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from archiver.cli.context import Locations, at_option, pass_locations
-
-if TYPE_CHECKING:
-    from archiver.export.job import Exporter
-    from archiver.export.plugins import Plugins
+from archiver.cli.printing import say
+from archiver.export.job import Exporter
+from archiver.export.plugins import Plugins, load_plugins
+from archiver.export.run import run_export
+from archiver.export.selection import Selection
+from archiver.times import parse_time
 
 
 def _command_for(exporter: Exporter) -> click.Command:
@@ -24,18 +24,32 @@ def _command_for(exporter: Exporter) -> click.Command:
     @click.option("--call", multiple=True, metavar="ID", help="A call id. May be repeated.")
     @click.option("--after-snapshot", type=int, metavar="N", help="Only rows captured or changed after snapshot N.")
     @pass_locations
-    def export(locations: Locations, /, output: str, at: str | None, **given: Any) -> None:
-        from archiver.cli.printing import say
-        from archiver.export.run import run_export
-        from archiver.export.selection import Selection
-        from archiver.times import parse_time
-
+    def export(
+        locations: Locations,
+        /,
+        output: str,
+        table: str | None,
+        query: str | None,
+        at: str | None,
+        since: str | None,
+        until: str | None,
+        agent: tuple[str, ...],
+        disposition: tuple[str, ...],
+        call: tuple[str, ...],
+        after_snapshot: int | None,
+        **options: Any,
+    ) -> None:
         selection = Selection(
-            *map(given.pop, ("table", "query")),
-            *(None if text is None else parse_time(text) for text in map(given.pop, ("since", "until"))),
-            *map(given.pop, ("agent", "disposition", "call", "after_snapshot")),
+            table=table,
+            query=query,
+            since=None if since is None else parse_time(since),
+            until=None if until is None else parse_time(until),
+            agents=agent,
+            dispositions=disposition,
+            calls=call,
+            after_snapshot=after_snapshot,
         )
-        done = run_export(exporter, locations.archive(), locations.config_if_any(), output, selection, given, at)
+        done = run_export(exporter, locations.archive(), locations.config_if_any(), output, selection, options, at)
         if output != "-":
             say(done)
 
@@ -44,7 +58,6 @@ def _command_for(exporter: Exporter) -> click.Command:
 
 
 def _plugins(ctx: click.Context) -> Plugins:
-    from archiver.export.plugins import load_plugins
 
     if __name__ not in ctx.meta:
         ctx.meta[__name__] = load_plugins()

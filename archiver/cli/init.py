@@ -1,6 +1,12 @@
+import os
+
 import click
 
 from archiver.cli.context import Locations, pass_locations
+from archiver.cli.printing import say
+from archiver.config import load_config
+from archiver.errors import UsageError
+from archiver.lifecycle import initialize, write_default_config
 
 
 @click.command("init")
@@ -10,12 +16,6 @@ def command(locations: Locations) -> None:
 
     Whatever exists already is kept. It asks nothing and uses no network.
     """
-    import os
-
-    from archiver.cli.printing import say
-    from archiver.config import load_config
-    from archiver.errors import UsageError
-    from archiver.lifecycle import initialize, write_default_config
 
     if locations.given_archive:
         raise UsageError("init takes the archive's place from the config. Set `archive` there, and omit --archive.")

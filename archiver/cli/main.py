@@ -1,6 +1,6 @@
 """The `archiver` command, and the one place where errors become exit codes.
 
-Command modules import the library inside their functions, so that `--help` costs little more than click.
+A command's module is imported only when that command runs, since the libraries take half a second to load.
 """
 
 import atexit
@@ -15,20 +15,37 @@ from typing import Any
 
 import click
 
-from archiver import errors
-from archiver.cli.context import Locations
+from archiver.errors import ArchiverError, CheckFailedError, LockedError, PartlyDoneError, UsageError, nearest_hint
 from archiver.version import VERSION
 
-_COMMANDS = (
-    *("demo", "init", "snapshot", "status", "snapshots", "sql", "history", "diff", "export", "plugins"),
-    *("verify", "checkpoint", "erase", "rotate-key", "rebuild"),
-)
-_EXIT_CODES = {errors.UsageError: 2, errors.PartlyDoneError: 3, errors.LockedError: 4, errors.CheckFailedError: 5}
+_COMMANDS = {
+    "demo": "Run the whole job against a simulated Bland API.",
+    "init": "Write archive.toml, a signing key and an empty archive.",
+    "snapshot": "Capture what changed in Bland, then run the scheduled exports.",
+    "status": "Show how fresh the archive is, and its open gaps.",
+    "snapshots": "List the snapshots, oldest first.",
+    "sql": "Query the archive in DuckDB's SQL.",
+    "history": "Tell one call's story: who changed what, and why.",
+    "diff": "Show what changed between two snapshots.",
+    "export": "Export the audit trail, a table or a query.",
+    "plugins": "List the exporters and commands that plugins provide.",
+    "verify": "Check that the archive, or a bundle, was not altered.",
+    "checkpoint": "Print a signed statement of the head, to keep elsewhere.",
+    "erase": "Destroy one call's content, on the record.",
+    "rotate-key": "Replace the signing key with a new one.",
+    "rebuild": "Derive the tables and archive.duckdb again from the records.",
+}
+"""Each is the `command` of the module of its name. The line is the first of its help."""
+_EXIT_CODES = {UsageError: 2, PartlyDoneError: 3, LockedError: 4, CheckFailedError: 5}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _COMMANDS:
@@ -38,11 +55,12 @@ class _Commands(click.Group):
 
         added = load_plugins().commands
         if cmd_name not in added and not cmd_name.startswith("-") and not ctx.resilient_parsing:
-            hint = errors.nearest_hint(cmd_name, [*_COMMANDS, *added], "")
+            hint = nearest_hint(cmd_name, [*_COMMANDS, *added], "")
             ctx.fail(f"No such command {cmd_name!r}. {hint}")
         return added[cmd_name].thing if cmd_name in added else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        _tune_process()  # Before the command's module loads Arrow.
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
@@ -50,7 +68,7 @@ class _Commands(click.Group):
             # The reader, such as `head`, has had enough. Python would complain again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None
-        except (errors.ArchiverError, OSError) as error:
+        except (ArchiverError, OSError) as error:
             from archiver.cli.printing import say
 
             if message := _describe(error):
@@ -63,7 +81,7 @@ def _describe(error: Exception) -> str:
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
         return f"{error.strerror or error}{place}. Check the disk's space and the permissions, and run again."
-    if type(error) is errors.CheckFailedError and str(error) and "`archiver " not in str(error):
+    if type(error) is CheckFailedError and str(error) and "`archiver " not in str(error):
         return f"{error} Run `archiver verify` to see what is damaged; `archiver rebuild` mends the tables."
     return str(error)
 
@@ -91,8 +109,9 @@ def main(ctx: click.Context, config: Path | None, archive: Path | None) -> None:
 
     Start with `archiver demo`, or with `archiver init` and `archiver snapshot`.
     """
+    from archiver.cli.context import Locations
+
     ctx.obj = Locations(config, archive)
-    _tune_process()
     if threading.current_thread() is threading.main_thread():
         # As for Ctrl-C, so that no half-made export or temporary copy of the data stays.
         earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)

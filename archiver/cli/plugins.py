@@ -1,15 +1,14 @@
 import click
 
 from archiver.cli.context import json_option
+from archiver.cli.printing import say, show_json, show_table
+from archiver.export.plugins import load_plugins
 
 
 @click.command("plugins")
 @json_option
 def command(as_json: bool) -> None:
     """List the exporters and commands that plugins provide."""
-    from archiver.cli.printing import say, show_json, show_table
-    from archiver.export.plugins import load_plugins
-
     plugins = load_plugins()
     columns = ("name", "kind", "from", "about")
     rows = plugins.listing()

@@ -1,7 +1,5 @@
 """Results to stdout and messages to stderr. Captured text is never taken for escape codes or markup."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys
@@ -9,14 +7,14 @@ import textwrap
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 import click
+import duckdb
+import msgspec
 
+from archiver.queries.archive import query_errors
 from archiver.text import harmless
-
-if TYPE_CHECKING:
-    import duckdb
+from archiver.times import format_time
 
 _MOST_TABLE_ROWS = 1000
 _NARROWEST_COLUMN = 16
@@ -57,13 +55,11 @@ def show_wrapped(label: str, text: str, style: str | None = None) -> None:
 
 
 def show_json(value: object) -> None:
-    import msgspec
 
     show(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
 def cell_text(value: object) -> str:
-    from archiver.times import format_time
 
     if isinstance(value, datetime):
         return format_time(value)
@@ -72,7 +68,7 @@ def cell_text(value: object) -> str:
 
 def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Nothing is cut. On a terminal, long cells wrap, and rows too wide for that are shown as lists."""
-    from rich.cells import cell_len
+    from rich.cells import cell_len  # Slow to load, and a snapshot prints no table.
 
     names, texts = [harmless(name) for name in columns], [[cell_text(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(names, *texts, strict=True)]
@@ -105,7 +101,6 @@ def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def show_rows(rows: duckdb.DuckDBPyRelation, row_format: str) -> None:
-    from archiver.queries.archive import query_errors
 
     if row_format == "table":
         if rows.columns == ["explain_key", "explain_value"]:
@@ -120,6 +115,7 @@ def show_rows(rows: duckdb.DuckDBPyRelation, row_format: str) -> None:
         if len(fetched) > _MOST_TABLE_ROWS:
             say(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown. --format csv, json or jsonl gives them all.")
         return
+    # These load Arrow, which a query that is shown as a table does without.
     from archiver.export.formats import write_csv, write_jsonl
     from archiver.export.output import standard_output
 

@@ -1,6 +1,9 @@
 import click
 
 from archiver.cli.context import Locations, pass_locations
+from archiver.cli.printing import say
+from archiver.keys import load_key
+from archiver.session import rebuild
 
 
 @click.command("rebuild")
@@ -11,10 +14,6 @@ def command(locations: Locations) -> None:
     Run it after moving the archive. Without the signing key the new tables are
     unsigned: queries use them, and exports go back to the records.
     """
-    from archiver.cli.printing import say
-    from archiver.keys import load_key
-    from archiver.session import rebuild
-
     config = locations.config_if_any()
     key = load_key(config) if config and config.signing_key.exists() else None
     log = rebuild(locations.archive(), key)

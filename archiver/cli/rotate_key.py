@@ -1,6 +1,9 @@
 import click
 
 from archiver.cli.context import Locations, pass_locations
+from archiver.cli.printing import say
+from archiver.lifecycle import rotate_key
+from archiver.store.signing import fingerprint
 
 
 @click.command("rotate-key")
@@ -11,10 +14,6 @@ def command(locations: Locations, lost: bool) -> None:
 
     The old public key stays in the signers file, so its entries still verify.
     """
-    from archiver.cli.printing import say
-    from archiver.lifecycle import rotate_key
-    from archiver.store.signing import fingerprint
-
     config = locations.config()
     key = rotate_key(config, lost)
     say(f"The archive is now signed with {fingerprint(key.public_key)}.")

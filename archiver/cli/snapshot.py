@@ -1,16 +1,19 @@
-from __future__ import annotations
-
+import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
 
+from archiver.bland.client import clean_key
+from archiver.capture.call_ids import MOST_BYTES, parse_call_ids
+from archiver.capture.snapshot import Outcome, take_snapshot
 from archiver.cli.context import Locations, json_option, pass_locations
-
-if TYPE_CHECKING:
-    from archiver.capture.snapshot import Outcome
-    from archiver.export.scheduled import ExportResult
+from archiver.cli.printing import say, show_json
+from archiver.config import decode_text
+from archiver.errors import PartlyDoneError
+from archiver.export.scheduled import ExportResult, run_scheduled
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -28,14 +31,6 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
 
     The key comes from BLAND_API_KEY.
     """
-    import os
-
-    from archiver.bland.client import clean_key
-    from archiver.capture.call_ids import MOST_BYTES, parse_call_ids
-    from archiver.capture.snapshot import take_snapshot
-    from archiver.cli.printing import say
-    from archiver.config import decode_text
-    from archiver.errors import PartlyDoneError
 
     config, named = locations.config(), []
     api_key = clean_key(os.environ.get("BLAND_API_KEY"))
@@ -47,8 +42,6 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
 
     def run_exports(outcome: Outcome) -> None:
         if config.exports and not any(problem.code == "interrupted" for problem in outcome.problems):
-            from archiver.export.scheduled import run_scheduled
-
             exports.extend(run_scheduled(config))
 
     with _progress_line(shown=not quiet) as report:
@@ -88,7 +81,6 @@ def _problems(outcome: Outcome, exports: list[ExportResult]) -> list[dict[str, s
 
 
 def _show_json(outcome: Outcome, problems: list[dict[str, str]], exports: list[ExportResult]) -> None:
-    from archiver.cli.printing import show_json
 
     result = {"snapshot": outcome.snapshot, "status": outcome.status, "counts": outcome.counts}
     show_json({**result, "problems": problems, "exports": exports})
@@ -96,7 +88,6 @@ def _show_json(outcome: Outcome, problems: list[dict[str, str]], exports: list[E
 
 @contextmanager
 def _progress_line(shown: bool) -> Iterator[Callable[[Mapping[str, int]], None]]:
-    import sys
 
     if not (shown and sys.stderr.isatty()):
         yield lambda counts: None

@@ -1,6 +1,8 @@
 import click
 
 from archiver.cli.context import Locations, format_option, json_option, pass_locations
+from archiver.cli.printing import say, show_rows
+from archiver.queries.archive import open_archive
 
 _SHOWN_BY_DEFAULT = 50
 
@@ -12,9 +14,6 @@ _SHOWN_BY_DEFAULT = 50
 @pass_locations
 def command(locations: Locations, last: int | None, row_format: str, as_json: bool) -> None:
     """List the snapshots, oldest first."""
-    from archiver.cli.printing import say, show_rows
-    from archiver.queries.archive import open_archive
-
     row_format, columns = "json" if as_json else row_format, "*"
     with open_archive(locations.archive()) as archive:
         if row_format == "table":

@@ -1,15 +1,16 @@
-from __future__ import annotations
-
+import select
 import sys
-from typing import TYPE_CHECKING, BinaryIO
+from pathlib import Path
+from typing import BinaryIO
 
 import click
 
 from archiver.cli.context import Locations, at_option, format_option, pass_locations
+from archiver.cli.printing import say, show, show_rows, show_wrapped
+from archiver.config import decode_text, read_text
 from archiver.errors import UsageError
-
-if TYPE_CHECKING:
-    from archiver.queries.archive import Archive
+from archiver.queries import catalog
+from archiver.queries.archive import Archive, open_archive
 
 _MOST_QUERY_BYTES = 4 << 20
 _STDIN_PATIENCE_SECONDS = 1
@@ -34,10 +35,6 @@ def command(locations: Locations, query: str | None, source: BinaryIO | None, at
     describes its columns. With no query and nothing piped in, the tables are
     listed.
     """
-    from archiver.cli.printing import show_rows
-    from archiver.queries import catalog
-    from archiver.queries.archive import open_archive
-
     path = locations.archive()
     query = _read_query(query, source, row_format)
     with open_archive(path, at) as archive:
@@ -53,9 +50,6 @@ def command(locations: Locations, query: str | None, source: BinaryIO | None, at
 
 def _read_query(query: str | None, source: BinaryIO | None, row_format: str) -> str:
     """Blank only when no query was offered at all."""
-    from pathlib import Path
-
-    from archiver.config import read_text
 
     if query is not None and source:
         raise UsageError("Give either a query or --file, not both.")
@@ -71,16 +65,12 @@ def _read_query(query: str | None, source: BinaryIO | None, row_format: str) -> 
 
 
 def _read_stream(stream: BinaryIO) -> str:
-    from archiver.config import decode_text
 
     return decode_text(stream.read(_MOST_QUERY_BYTES + 1), getattr(stream, "name", "stdin"), _MOST_QUERY_BYTES)
 
 
 def _is_piped_in(row_format: str) -> bool:
     """ssh, CI and editors hand a command a pipe that they never write to or close."""
-    import select
-
-    from archiver.cli.printing import say
 
     if not sys.stdin or sys.stdin.isatty():
         return False
@@ -94,7 +84,6 @@ def _is_piped_in(row_format: str) -> bool:
 
 
 def _list_tables(archive: Archive) -> None:
-    from archiver.cli.printing import show, show_wrapped
 
     tables = archive.tables()
     twins = {f"{name}_history" for name in tables if archive.table_info(name).history} & tables.keys()

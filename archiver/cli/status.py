@@ -1,6 +1,13 @@
+from datetime import datetime
+
 import click
 
+from archiver.capture.status import read_status
 from archiver.cli.context import Locations, json_option, pass_locations
+from archiver.cli.printing import show, show_json, show_table, show_wrapped
+from archiver.errors import CheckFailedError
+from archiver.text import plural
+from archiver.times import format_duration, format_time, parse_duration, utc_now
 
 _GAPS_SHOWN_PER_KIND = 3
 
@@ -11,13 +18,6 @@ _GAPS_SHOWN_PER_KIND = 3
 @pass_locations
 def command(locations: Locations, max_age: str | None, as_json: bool) -> None:
     """Show how fresh the archive is, and its open gaps."""
-    from datetime import datetime
-
-    from archiver.capture.status import read_status
-    from archiver.cli.printing import show, show_json, show_table, show_wrapped
-    from archiver.errors import CheckFailedError
-    from archiver.text import plural
-    from archiver.times import format_duration, format_time, parse_duration, utc_now
 
     now = utc_now()
     status = read_status(locations.archive(), now, None if max_age is None else parse_duration(max_age))

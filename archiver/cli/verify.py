@@ -3,6 +3,12 @@ from pathlib import Path
 import click
 
 from archiver.cli.context import Locations, json_option, pass_locations
+from archiver.cli.printing import show_json, show_wrapped
+from archiver.config import read_text
+from archiver.errors import CheckFailedError, UsageError
+from archiver.export.plugins import load_plugins
+from archiver.keys import configured_signers, read_signers
+from archiver.verification.verify import verify_archive
 
 _COLOURS = {"passed": "green", "failed": "red", "not checked": "yellow", "reported": "blue"}
 _MOST_CHECKPOINT_BYTES = 64 << 20
@@ -22,13 +28,6 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
     PATH is a bundle or an archive, and by default the configured archive.
     Exits 5 if any check fails.
     """
-    from archiver.cli.printing import show_json, show_wrapped
-    from archiver.config import read_text
-    from archiver.errors import CheckFailedError, UsageError
-    from archiver.export.plugins import load_plugins
-    from archiver.keys import configured_signers, read_signers
-    from archiver.verification.verify import verify_archive
-
     if path:
         locations.given_archive = path.resolve()
     root = locations.archive()
