@@ -8,7 +8,7 @@ from archiver.config import Config
 from archiver.errors import ArchiverError, UsageError
 from archiver.export.job import Export, Exporter
 from archiver.export.selection import Selection
-from archiver.queries.archive import When, open_archive, query_errors
+from archiver.queries.archive import Archive, When, query_errors
 from archiver.tables.engine import DEFAULT_MEMORY
 
 
@@ -24,7 +24,7 @@ def run_export(
     """Returns a line that says what was done."""
     # A user's own query may need more memory than the tables' known shapes do.
     memory = None if selection.query else DEFAULT_MEMORY
-    with open_archive(root, at, trust=exporter.trust, memory=memory) as archive:
+    with Archive(root.resolve(), at, exporter.trust, memory, repeatable=True) as archive:
         try:
             with query_errors():
                 done = exporter.run(Export(archive, output, selection, options, config))

@@ -1,6 +1,7 @@
 """Which rows an export holds, and in what order."""
 
 import json
+import uuid
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +10,7 @@ import duckdb
 from archiver.bland.shapes import normal_call_id
 from archiver.errors import UsageError
 from archiver.queries.archive import Archive, query_errors
+from archiver.queries.read_only import is_one_select
 from archiver.tables.engine import sql_identifier, sql_literal
 from archiver.times import format_time
 
@@ -59,7 +61,6 @@ class Selection:
 
 
 def select(archive: Archive, selection: Selection, ordered: bool = True) -> duckdb.DuckDBPyRelation:
-    _prepare_to_sort(archive)
     source, order, time = _source(archive, selection)
     conditions = _conditions(archive, selection, archive.sql(f"FROM {source}").columns, time)
     if (after := selection.after_snapshot) is not None:
@@ -85,12 +86,9 @@ def can_filter(archive: Archive, selection: Selection) -> bool:
     return True
 
 
-def _prepare_to_sort(archive: Archive) -> None:
-    # More threads would settle ties, and sums of floats, differently from run to run, and each needs memory to sort.
-    archive.execute("SET threads = 1")
-    # A sort that spills holds 122,880 whole rows as it merges, however wide they are. Despite its name, this pragma
-    # is what makes the pieces small. It goes through a relation, since `execute` would open and hash every table.
-    archive.sql("SELECT 1").query("unused", "PRAGMA verify_parallelism")
+def _unused_name(stem: str) -> str:
+    """A relation runs only when it is read, so what it rests on must not be replaced by the next selection."""
+    return f"{stem}_{uuid.uuid4().hex}"
 
 
 def _where(conditions: list[str]) -> str:
@@ -101,14 +99,16 @@ def _source(archive: Archive, selection: Selection) -> tuple[str, str | None, st
     if table := selection.table_name:
         info = archive.table_info(table)
         return table, info.order, info.time
+    query = selection.query or ""
     with query_errors():
-        statements = duckdb.extract_statements(selection.query or "")
-    if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+        is_select = is_one_select(query)
+    if not is_select:
         raise UsageError("An export's query is one SELECT statement. A PIVOT must list its columns, with IN.")
-    archive.execute(f"CREATE OR REPLACE TEMP VIEW selected AS {selection.query}")
+    view = _unused_name("selected")
+    archive.create_view(view, query)
     [(tree,)] = archive.sql("SELECT json_serialize_sql(?::TEXT)", [selection.query]).fetchall()
     modifiers = [m for s in json.loads(tree).get("statements", []) for m in s["node"]["modifiers"]]
-    return "selected", None if any(m["type"] == "ORDER_MODIFIER" for m in modifiers) else "ALL", "created_at"
+    return view, None if any(m["type"] == "ORDER_MODIFIER" for m in modifiers) else "ALL", "created_at"
 
 
 def _changed_since(archive: Archive, source: str, after: int, where: str, table: str | None) -> str:
@@ -122,12 +122,13 @@ def _changed_since(archive: Archive, source: str, after: int, where: str, table:
         return f"snapshot > {after}" + (f" OR valid_to > {after}" if table.endswith("_history") else "")
     columns = ", ".join(map(sql_identifier, archive.sql(f"FROM {source}").columns))
     digest = f"md5_number(row({columns})::TEXT)"
-    archive.execute(f"""
-        SET VARIABLE snapshot = {after};
-        CREATE OR REPLACE TEMP TABLE sent AS SELECT {digest} AS digest FROM {source} {where};
-    """)
-    archive.execute("RESET VARIABLE snapshot")
-    changed = f"{digest} NOT IN (FROM sent)"
+    sent = _unused_name("sent")
+    archive.execute(f"SET VARIABLE snapshot = {after}")
+    try:
+        archive.execute(f"CREATE TEMP TABLE {sent} AS SELECT {digest} AS digest FROM {source} {where}")
+    finally:
+        archive.execute("RESET VARIABLE snapshot")
+    changed = f"{digest} NOT IN (FROM {sent})"
     # An erasure changes earlier snapshots too, so comparing them does not show it.
     if table == DEFAULT_TABLE:
         changed += f" OR (erased AND observed_at IN (SELECT erased_at FROM erasures WHERE after_snapshot >= {after}))"

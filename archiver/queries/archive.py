@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import uuid
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import duckdb
 
 from archiver.errors import ArchiverError, CheckFailedError, UsageError, nearest_hint
+from archiver.queries.read_only import lock_settings, refuse_writes
 from archiver.store.log import Log
 from archiver.tables import engine
 from archiver.tables import manifest as manifests
@@ -35,7 +37,7 @@ Trust = Literal["tables", "signed", "records"]
 class Archive:
     """A read-only handle, pinned to one snapshot. Make one with `open_archive`."""
 
-    def __init__(self, path: Path, at: When | None, trust: Trust, memory: str | None) -> None:
+    def __init__(self, path: Path, at: When | None, trust: Trust, memory: str | None, repeatable: bool = False) -> None:
         self.path = path
         self._scratch = Path(tempfile.mkdtemp(prefix="archiver-"))
         self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
@@ -45,6 +47,7 @@ class Archive:
         """The whole log, which may go on past this snapshot."""
         self._checked = trust != "tables"
         self._memory = memory
+        self._repeatable = repeatable
         manifest = usable_manifest(document, self.log, self._checked)
         self._sources = find_sources(self.log, manifest, self._scratch)
         self.id = self.log.head.archive
@@ -56,6 +59,9 @@ class Archive:
     def _pin(self, snapshot: int) -> None:
         self.snapshot = snapshot
         self._connection = engine.connect(self._scratch / "spill", self._memory)
+        if self._repeatable:
+            engine.make_repeatable(self._connection)
+        lock_settings(self._connection)
         self._views = Views(self._connection, self._sources, snapshot, self._checked)
 
     def __enter__(self) -> Self:
@@ -104,6 +110,7 @@ class Archive:
     def sql(self, query: str, parameters: Parameters | None = None) -> duckdb.DuckDBPyRelation:
         """A DuckDB relation, which runs as it is read: `.fetchall()`, `.to_arrow_reader()`, `.df()`."""
         with query_errors():
+            refuse_writes(self._connection, query)
             self._views.create_for(query)
             try:
                 relation = self._connection.sql(query, params=parameters)
@@ -123,15 +130,23 @@ class Archive:
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         """A DuckDB connection with every view. It works until this handle is closed."""
+        # One of its own, since its settings are the caller's to change.
+        connection = engine.connect(self._scratch / uuid.uuid4().hex, self._memory)
         with query_errors():
-            self._views.create(self._views.names())
+            views = Views(connection, self._sources, self.snapshot, self._checked)
+            views.create(views.names())
         # Files derived for this handle must outlive `open_archive(path).connect()`.
-        cursor = self._connection.cursor()
-        weakref.finalize(cursor, lambda handle: None, self)
-        return cursor
+        weakref.finalize(connection, lambda handle: None, self)
+        return connection
+
+    def create_view(self, name: str, query: str) -> None:
+        """Give a user's query a name, under the same rules as `sql`."""
+        with query_errors():
+            refuse_writes(self._connection, query)
+        self.execute(f"CREATE TEMP VIEW {name} AS {query}")
 
     def execute(self, statements: str, parameters: Parameters | None = None) -> None:
-        """Run statements that return nothing, such as COPY. They cannot change the archive's history."""
+        """Run statements of your own that return nothing. They may write files, so never pass a user's SQL."""
         with query_errors():
             self._views.create_for(statements)
             self._connection.execute(statements, parameters)

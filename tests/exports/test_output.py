@@ -123,7 +123,7 @@ def test_an_export_is_private_and_spares_the_archive_and_full_folders(shared, tm
 
 def test_wide_rows_are_sorted_in_less_memory_than_they_fill(shared):
     query = "SELECT md5(range::TEXT) AS key, repeat(key, 60) AS rationale FROM range(60000)"
-    with archiver.open_archive(shared.archive, memory="100MB") as archive:
+    with archiver.Archive(shared.archive, None, "tables", "100MB", repeatable=True) as archive:
         batches = archiver.batches(select(archive, Selection(query=query)))
         keys = [key for batch in batches for key in batch["key"].to_pylist()]
     assert len(keys) == 60000

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+import archiver
 from tests.exports.conftest import exported
 
 
@@ -141,3 +142,15 @@ def test_an_erasure_is_sent_once(project, org, seeded):
     assert [(row["erased"], row["call_id"]) for row in exported(project, "--after-snapshot", 1)] == [(True, None)]
     assert len(exported(project, "--table", "erasures", "--after-snapshot", 1)) == 1
     assert exported(project, "--after-snapshot", 2) == []
+
+
+def test_two_selections_on_one_handle_each_keep_their_own_rows(shared):
+    selections = [
+        archiver.Selection(query="SELECT 1 AS n"),
+        archiver.Selection(query="SELECT 2 AS n"),
+        archiver.Selection(query="SELECT snapshot FROM snapshots", after_snapshot=1),
+        archiver.Selection(query="SELECT snapshot FROM snapshots", after_snapshot=2),
+    ]
+    with archiver.open_archive(shared.archive) as archive:
+        relations = [archiver.Export(archive, "-", selection).rows() for selection in selections]
+        assert [rows.fetchall() for rows in relations] == [[(1,)], [(2,)], [(2,)], []]
