@@ -21,6 +21,15 @@ def as_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def seconds_of(text: object) -> float | None:
+    """One of Bland's times, in seconds since 1970; None if it is anything else."""
+    try:
+        moment = datetime.fromisoformat(text)  # type: ignore[arg-type]
+    except (ValueError, TypeError):
+        return None
+    return (moment if moment.tzinfo else as_utc(moment)).timestamp()
+
+
 def parse_time(text: str) -> datetime:
     spelled = re.sub(r" ?(UTC|Z)$", "", text.strip().upper())
     readings = set()

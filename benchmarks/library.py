@@ -7,19 +7,20 @@ from pathlib import Path
 import archiver
 from archiver.capture.snapshot import take_snapshot
 from archiver.config import load_config
-from archiver.keys import load_key
-from archiver.session import Session, open_writer
+from archiver.repository.keys import KeyFiles
+from archiver.repository.repository import Repository
 
 
 def lengthen_log(entries: str) -> None:
     """Commit the last snapshot's entry again and again, as a quiet organization's cron job would."""
     config = load_config(Path("archive.toml"))
-    with open_writer(config.archive, load_key(config)) as writer:
-        capture = writer.log.head.capture
+    with Repository.open(config.archive, KeyFiles(config)) as repository:
+        capture = repository.log.head.capture
         assert capture
-        while writer.log.head.number < int(entries):
-            writer.commit(capture)
-        Session(writer).tidy()
+        while repository.log.head.number < int(entries):
+            repository.begin_snapshot()
+            repository.commit_snapshot(capture)
+        repository.update_followers()
 
 
 def snapshot_on_each_line() -> None:

@@ -1,6 +1,5 @@
 """The package as a user gets it."""
 
-import ast
 import json
 import os
 import re
@@ -8,7 +7,6 @@ import shlex
 import site
 import subprocess
 import sys
-from pathlib import Path
 
 import archiver
 from tests.project import ROOT, run_cli
@@ -43,11 +41,11 @@ def test_the_demo_leaves_a_folder_that_is_not_its_own_alone(project):
     assert sorted(project.directory.rglob("*")) == before
 
 
-def test_every_public_name_loads_and_is_known_to_type_checkers():
-    stub = ast.parse(Path(archiver.__file__).with_suffix(".pyi").read_text())
-    typed = [name.asname for node in stub.body for name in node.names]
-    assert sorted(typed) == archiver.__all__
-    assert all(getattr(archiver, name) for name in typed)
+def test_the_public_names_are_those_that_the_docs_show():
+    shown = {name for page in ROOT.glob("docs/*.md") for name in re.findall(r"`archiver\.(\w+)", page.read_text())}
+    assert shown == set(archiver.__all__)
+    assert all(getattr(archiver, name) for name in shown)
+    assert not hasattr(archiver, "Log")
 
 
 def test_help_loads_no_heavy_library():

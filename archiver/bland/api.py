@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Raw, defstruct
 
 from archiver.bland.client import Client, Query
-from archiver.bland.errors import BlandError, TooLargeError
+from archiver.bland.errors import TooLargeError
+from archiver.bland.where import Where
 from archiver.jsontext import without_lone_surrogates
 
 MOST_AGENTS = 500
@@ -19,19 +20,6 @@ MOST_REVISIONS = 50
 MOST_CALL_IDS = 100
 CALLS_PER_PAGE = 1000
 _ROWS_PER_PAGE = 250
-
-
-class Where(NamedTuple):
-    """The ids in a request's path."""
-
-    agent_id: str | None = None
-    disposition_id: str | None = None
-    test_run_id: str | None = None
-    call_id: str | None = None
-    value_id: str | None = None
-
-    def ids(self) -> dict[str, str]:
-        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 class Page(NamedTuple):
@@ -132,10 +120,7 @@ class Bland:
     async def versions(self, disposition: Where, before: int | str | None) -> Page:
         """`extra` is the next page's `before`, or None on the last."""
         query: Query = {} if before is None else {"beforeVersion": before}
-        page = await self._list(_path(disposition, "/versions"), "data.versions", query, "nextCursor")
-        if before is not None and page.extra == before:
-            raise BlandError("Bland's list of versions does not advance from page to page.")
-        return page
+        return await self._list(_path(disposition, "/versions"), "data.versions", query, "nextCursor")
 
     async def test_runs(self, disposition: Where) -> list[bytes]:
         return (await self._list(_path(disposition, "/runs"), "data.runs", {"limit": MOST_TEST_RUNS})).items

@@ -172,7 +172,7 @@ class Client:
         await self._pacer.wait()
         self.requests += 1
         # Built whole, since httpx would parse a list of a hundred ids again for each part that it adds.
-        url = self._base + path + "?" * bool(query) + urlencode(query, safe=",")
+        url = f"{self._base}{path}?{urlencode(query, safe=',')}" if query else self._base + path
         chunks, size = [], 0
         try:
             async with asyncio.timeout(self._deadline), self._http.stream("GET", url) as response:

@@ -17,9 +17,18 @@ from archiver.jsontext import without_lone_surrogates
 T = TypeVar("T")
 Id = Annotated[str, Meta(min_length=1, max_length=500)]
 MOST_REVISION_NUMBER = 100_000
-FINISHED = ("complete", "partial", "failed", "cancelled")
-FINISHED_IN_PRODUCTION = ("complete", "failed", "cancelled")
-is_uuid = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").fullmatch
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_QUOTED = re.compile(r'(?="([^"\\]{1,500})")')
+
+
+def is_uuid(text: str) -> bool:
+    return _UUID.fullmatch(text) is not None
+
+
+def ids_in(body: bytes) -> set[str]:
+    """Whatever could be a whole call id in bytes that need not parse: each UUID, and each text between quotes."""
+    text = body.decode(errors="replace")
+    return {normal_call_id(found) for found in [*_UUID.findall(text), *_QUOTED.findall(text)]}
 
 
 def normal_call_id(call_id: str) -> str:
@@ -102,13 +111,19 @@ class Row(_Camel):
 class Annotation(_Camel):
     value_id: Id
     revision: Annotated[int, Meta(ge=1, le=MOST_REVISION_NUMBER)]
+    created_at: Any = None
 
 
 class ProductionRun(_Camel):
     call_id: Id
     disposition_id: Id
     disposition_key: Any = None
-    name: Any = None
+
+
+class RunState(_Camel):
+    """What the index keeps of a production run."""
+
+    disposition_id: Id
     status: Any = None
 
 

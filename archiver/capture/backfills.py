@@ -1,94 +1,108 @@
 """Following backfills, which replace production results without any other sign."""
 
-from urllib.parse import unquote
+from dataclasses import dataclass
 
 from archiver.bland import shapes
-from archiver.bland.api import Where
+from archiver.bland.api import Bland
 from archiver.bland.errors import NotFoundError
-from archiver.capture import spans
-from archiver.capture.discovery import Disposition
-from archiver.capture.index import position, seconds_of
-from archiver.capture.progress import digest
-from archiver.capture.recorder import key_of
-from archiver.capture.run import DAY, Run
+from archiver.bland.vocabulary import FINISHED
+from archiver.bland.where import Where
+from archiver.capture.agents import Agent, Disposition
+from archiver.capture.options import DAY, Options
+from archiver.capture.progress import Progress
+from archiver.capture.record_keys import key_of, last_id_in
+from archiver.capture.recorder import Recorder
+from archiver.capture.scheduler import Scheduler
+from archiver.index.digests import id_digest
+from archiver.times import seconds_of
 
 _REREAD_WHILE_RUNNING = 3600
 _GAP = "backfill_window_unknown"
 
 
-async def poll_backfills(run: Run, disposition: Disposition) -> None:
-    where = disposition.where
-    with run.scope("backfills", where, optional=True):
-        held = run.held("backfill", shapes.Backfill, where)
-        unfinished = {job.id: job for job, missing in held if not missing and job.status not in shapes.FINISHED}
-        ended = {job.id for job, missing in held if job.status in shapes.FINISHED}
+@dataclass
+class Backfills:
+    """A job's window is queued hourly while it runs, and once more when it is first seen to have ended."""
+
+    bland: Bland
+    recorder: Recorder
+    scheduler: Scheduler
+    progress: Progress
+    options: Options
+
+    async def poll(self, agent: Agent, disposition: Disposition) -> None:
+        where = disposition.where
+        known = self.recorder.stored_children("backfill", shapes.Backfill, where)
+        unfinished = {job.id: job for job, stored in known if not stored.missing and job.status not in FINISHED}
+        ended_before = {job.id for job, _ in known if job.status in FINISHED}
 
         def store(body: bytes) -> None:
-            for job, _ in run.store_children("backfill", [body], shapes.Backfill, where, whole=False):
+            for job in self.recorder.store_children("backfill", [body], shapes.Backfill, where, whole=False):
                 unfinished.pop(job.id, None)
-                if job.id not in ended or job.status not in shapes.FINISHED:
-                    _schedule(run, where, job, job.status in shapes.FINISHED)
+                if job.id not in ended_before or job.status not in FINISHED:
+                    self._queue_window(agent, where, job, ended=job.status in FINISHED)
 
-        for version_id in _versions_to_poll(run, disposition):
-            if body := await run.bland.newest_backfill(where, version_id):
+        for version_id in self._versions_to_poll(disposition):
+            if body := await self.bland.newest_backfill(where, version_id):
                 store(body)
-        for job in [job for job, _ in held] if run.full else list(unfinished.values()):
+        followed_by_id = [job for job, _ in known] if self.options.full else list(unfinished.values())
+        for job in followed_by_id:
             try:
-                store(await run.bland.backfill(where, job.id))
+                store(await self.bland.backfill(where, job.id))
             except NotFoundError as error:
                 if not error.reason:
                     raise
-                run.recorder.mark_missing(filter(None, [run.index.get("backfill", key_of(*where, job.id))]))
+                self.recorder.mark_missing([self.recorder.versions.get("backfill", key_of(*where, job.id))])
                 if job.id in unfinished:
-                    _schedule(run, where, job, ended=True)
+                    self._queue_window(agent, where, job, ended=True)
+
+    def close_covered_gaps(self, disposition: Where) -> None:
+        """Call when the agent's rolling queue is empty: a job that ended a whole period ago is covered by then."""
+        gaps, options = self.recorder.gaps, self.options
+        for job, stored in self.recorder.stored_children("backfill", shapes.Backfill, disposition):
+            if gaps.is_open(_GAP, disposition, job.id) and (stored.missing or job.status in FINISHED):
+                ended_by = self.recorder.time_of(stored)
+                if options.full or (ended_by is not None and ended_by + options.reread_period < options.now):
+                    gaps.set(_GAP, disposition, None, job.id)
+
+    def _versions_to_poll(self, disposition: Disposition) -> list[str]:
+        """The published version, and the others one at a time; all of them at first sight."""
+        published = [disposition.published_version_id] if disposition.published_version_id else []
+        keys = self.recorder.versions.under("disposition_version", key_of(*disposition.where))
+        others = [version for version in map(last_id_in, keys) if version not in published]
+        progress = self.progress.disposition(disposition.where)
+        turn = progress.versions_polled
+        progress.versions_polled += 1
+        if self.options.full or turn == 0 or not others:
+            return published + others
+        return [*published, others[turn % len(others)]]
+
+    def _queue_window(self, agent: Agent, disposition: Where, job: shapes.Backfill, ended: bool) -> None:
+        window = _window(job)
+        if window is None:
+            detail = (
+                f"Backfill {job.id} does not say which calls it scored. "
+                "`archiver snapshot --full` finds them, as in time does the rolling re-read."
+            )
+            self.recorder.gaps.set(_GAP, disposition, detail, job.id)
+            return
+        self.recorder.gaps.set(_GAP, disposition, None, job.id)
+        now, read_at = self.options.now, self.progress.disposition(disposition).backfills_read_at
+        last = read_at.get(id_digest(job.id))
+        if ended:
+            read_at.pop(id_digest(job.id), None)
+        elif job.status == "queued" or (last is not None and 0 <= now - last < _REREAD_WHILE_RUNNING):
+            return
+        else:
+            read_at[id_digest(job.id)] = now
+        self.scheduler.add_backfill(agent, *window)
 
 
-def _versions_to_poll(run: Run, disposition: Disposition) -> list[str]:
-    """The published version, and the others one at a time; all of them at first sight."""
-    published = [disposition.published_version_id] if disposition.published_version_id else []
-    keys = run.index.under("disposition_version", key_of(*disposition.where))
-    others = [version for key in keys if (version := unquote(key.rpartition("/")[2])) not in published]
-    progress = run.progress.disposition(key_of(*disposition.where))
-    turn, progress.versions_polled = progress.versions_polled, progress.versions_polled + 1
-    return published + (others if run.full or not turn or not others else [others[turn % len(others)]])
-
-
-def _schedule(run: Run, where: Where, job: shapes.Backfill, ended: bool) -> None:
-    read_at = run.progress.disposition(key_of(*where)).backfills_read_at
-    window = _window(job)
-    if window is None:
-        detail = (
-            f"Backfill {job.id} does not say which calls it scored. "
-            "`archiver snapshot --full` finds them, as in time does the rolling re-read."
-        )
-        run.recorder.set_gap(_GAP, where, detail, job.id)
-        return
-    run.recorder.set_gap(_GAP, where, None, job.id)
-    last = read_at.get(digest(job.id))
-    if ended:
-        read_at.pop(digest(job.id), None)
-    elif job.status == "queued" or (last is not None and 0 <= run.now - last < _REREAD_WHILE_RUNNING):
-        return
-    else:
-        read_at[digest(job.id)] = run.now
-    agent = run.progress.agent(where.agent_id or "")
-    agent.backfilled = spans.add(agent.backfilled, *window)
-
-
-def _window(job: shapes.Backfill) -> tuple[int, int] | None:
+def _window(job: shapes.Backfill) -> tuple[float, float] | None:
+    """From its first second up to, and not including, the one after its last."""
     window = job.window if isinstance(job.window, dict) else {}
     start, end = seconds_of(window.get("start")), seconds_of(window.get("end"))
     if start is None or end is None or end < start:
         return None
     only_a_date = len(window["end"]) <= len("2026-01-31")
-    return position(start), position(end + (DAY if only_a_date else 1))
-
-
-def close_covered_gaps(run: Run, disposition: Where) -> None:
-    """Call when the agent owes no re-read: a job that ended before the last whole pass is covered by it."""
-    for job, missing in run.held("backfill", shapes.Backfill, disposition):
-        if run.recorder.has_gap(_GAP, disposition, job.id) and (missing or job.status in shapes.FINISHED):
-            held = run.index.get("backfill", key_of(*disposition, job.id))
-            assert held
-            if run.full or run.writer.read(held.seq).observed_at / 1e6 + run.reread_period < run.now:
-                run.recorder.set_gap(_GAP, disposition, None, job.id)
+    return start, end + (DAY if only_a_date else 1)

@@ -1,65 +1,119 @@
-"""The order of one capture's work."""
+"""One capture: its parts, and the order in which they work."""
 
 from collections.abc import Sequence
 
 import msgspec
 
-from archiver.capture import spans
-from archiver.capture.backfills import poll_backfills
+from archiver.bland.api import MOST_CALL_IDS, Bland
+from archiver.bland.where import Where
+from archiver.capture.agents import Agent, Disposition
+from archiver.capture.backfills import Backfills
 from archiver.capture.call_list import CallList
-from archiver.capture.discovery import Agent, Disposition, discover, read_versions
+from archiver.capture.discovery import Discovery
+from archiver.capture.disposition_versions import read_versions
+from archiver.capture.failures import Failures
+from archiver.capture.options import Options
 from archiver.capture.production import Production
-from archiver.capture.progress import digest
-from archiver.capture.run import Run
+from archiver.capture.progress import load_progress
+from archiver.capture.recorder import Recorder
+from archiver.capture.scheduler import Scheduler
 from archiver.capture.tasks import for_each, together
-from archiver.capture.test_runs import RunList, list_test_runs, read_test_runs, shows_anything
+from archiver.capture.test_runs import TestRuns
+from archiver.errors import HOW_TO_REPAIR
+from archiver.index.digests import id_digest
+from archiver.repository.repository import Repository
+
+_MAYBE_ERASED = "calls from before an erasure"
 
 
-async def find_agents(run: Run) -> list[Agent]:
-    agents = await discover(run)
-    progress = run.progress
-    scope = digest(msgspec.json.encode([run.settings.dispositions, run.settings.calls_since]).decode())
-    # What a narrower scope passed over has to be asked about again.
-    if run.full or scope != progress.scope:
-        progress.calls.settled = None
-        chosen = {digest(agent.id) for agent in agents}
-        for key, agent in progress.agents.items():
-            if key in chosen or scope != progress.scope:
-                agent.new, agent.thorough, agent.scheduled_at = spans.EVERYTHING, True, None
-                agent.backfilled, agent.young, agent.rolling, agent.unfinished = [], [], [], []
-        progress.scope = scope
-    watched = {digest(agent.id) for agent in agents if not agent.denied}
-    for key, agent in progress.agents.items():
-        agent.watched = key in watched
-    return agents
+class Plan:
+    def __init__(self, bland: Bland, repository: Repository, options: Options) -> None:
+        self.recorder = recorder = Recorder(repository)
+        self.failures = failures = Failures(recorder.gaps)
+        self.progress = progress = load_progress(repository.log)
+        self.agents: list[Agent] | None = None
+        """None until Bland has shown them."""
+        self._bland = bland
+        self._options = options
+        self._unread = repository.followers.unread()
 
+        calls = repository.index.calls
+        scheduler = Scheduler(calls, progress, options, repository.next_seq, repository.log.head.snapshot + 1)
+        self._discovery = Discovery(bland, recorder, failures, progress, options)
+        self._test_runs = TestRuns(bland, recorder, failures, progress, options)
+        self._backfills = Backfills(bland, recorder, scheduler, progress, options)
+        self._production = Production(bland, recorder, failures, scheduler, calls, progress, options)
+        self._call_list = CallList(bland, recorder, calls, progress.calls, options, self._production.more_calls)
 
-async def read_everything(run: Run, agents: list[Agent], named_calls: Sequence[str]) -> None:
-    production = Production(run, agents)
-    run_lists: list[RunList] = []
+    async def run(self, named_calls: Sequence[str]) -> None:
+        agents = await self._discovery.find_agents()
+        self._note_the_scope(agents)
+        self.agents = agents
+        await together(self._list_calls(), self._read_agents(agents, named_calls))
+        self._note_what_is_complete(agents)
 
-    async def read_disposition(disposition: Disposition) -> None:
-        async def list_runs() -> None:
-            if found := await list_test_runs(run, disposition):
-                run_lists.append(found)
+    @property
+    def backlog(self) -> dict[str, int]:
+        return {"calls": self._production.backlog, "test_runs": self._test_runs.backlog}
 
-        async def read_versions_and_backfills() -> None:
-            await read_versions(run, disposition.where)
-            await poll_backfills(run, disposition)
+    def count_without_run(self, call_ids: Sequence[str]) -> int:
+        with_run = 0
+        for at in range(0, len(call_ids), MOST_CALL_IDS):
+            _, runs = self.recorder.versions.calls_and_runs(call_ids[at : at + MOST_CALL_IDS])
+            with_run += len({call_id for call_id, _ in runs})
+        return len(call_ids) - with_run
 
+    async def _list_calls(self) -> None:
+        with self.failures.attempt("the list of calls", Where()):
+            await self._call_list.read()
+        self._production.no_more_calls()
+
+    async def _read_agents(self, agents: list[Agent], named_calls: Sequence[str]) -> None:
+        readable = [(agent, disposition) for agent in agents if not agent.error for disposition in agent.dispositions]
+        await for_each(readable, lambda pair: self._read_disposition(*pair), self._options.workers)
+        # After the backfills: a production run read from here on is newer than any job that has ended.
+        await together(self._test_runs.read(), self._read_production(agents, named_calls))
+
+    async def _read_disposition(self, agent: Agent, disposition: Disposition) -> None:
+        await together(self._test_runs.fetch_list(disposition), self._read_versions_and_backfills(agent, disposition))
+
+    async def _read_versions_and_backfills(self, agent: Agent, disposition: Disposition) -> None:
         if disposition.listed:
-            await together(list_runs(), read_versions_and_backfills())
-        elif run.full or shows_anything(run, disposition.where):
-            await list_runs()
+            with self.failures.attempt("versions", disposition.where):
+                await read_versions(self._bland, self.recorder, disposition.where, self._options.full)
+            with self.failures.attempt("backfills", disposition.where, optional=True):
+                await self._backfills.poll(agent, disposition)
 
-    async def list_calls() -> None:
-        await CallList(run, production.more_calls).read()
-        production.no_more_calls()
+    async def _read_production(self, agents: list[Agent], named_calls: Sequence[str]) -> None:
+        for agent in await self._production.read(agents, named_calls):
+            for disposition in agent.dispositions:
+                self._backfills.close_covered_gaps(disposition.where)
 
-    async def read_agents() -> None:
-        readable = [disposition for agent in agents if not agent.error for disposition in agent.dispositions]
-        await for_each(readable, read_disposition, run.workers)
-        # After the backfills: a run read from here on is newer than any job that has ended.
-        await together(read_test_runs(run, run_lists), production.read(named_calls))
+    def _note_the_scope(self, agents: list[Agent]) -> None:
+        """What a narrower scope passed over has to be asked about again, and so has what a damaged file took away."""
+        progress, settings = self.progress, self._options.settings
+        scope = id_digest(msgspec.json.encode([settings.dispositions, settings.calls_since, *self._unread]).decode())
+        if scope != progress.scope:
+            progress.start_again(progress.agents.values())
+        elif self._options.full:
+            progress.start_again([progress.agent(agent.id) for agent in agents])
+        progress.scope = scope
+        watched = {id_digest(agent.id) for agent in agents if not agent.denied}
+        for digest, agent_progress in progress.agents.items():
+            agent_progress.watched = digest in watched
 
-    await together(list_calls(), read_agents())
+        if self.recorder.erased.unknown_up_to is None:
+            self.failures.succeed(_MAYBE_ERASED, Where())
+        else:
+            reason = f"The record of which call was erased is damaged, so all that may be it wait. {HOW_TO_REPAIR}"
+            self.failures.fail(_MAYBE_ERASED, Where(), "erasure_unreadable", reason)
+
+    def _note_what_is_complete(self, agents: list[Agent]) -> None:
+        problems = self.failures.problems
+        # A name in the config that matches nothing takes nothing from the agents that were found.
+        troubled = {problem.where.agent_id for problem in problems if problem.code != "unknown_name"}
+        for agent in agents:
+            if not troubled & {agent.id, None}:
+                self.progress.agent(agent.id).complete_at = self._options.now
+        if not problems:
+            self.progress.complete_at = self._options.now

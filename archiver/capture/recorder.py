@@ -1,57 +1,101 @@
-"""Deciding what is a change, and storing it: versions, absences, gaps and unreadable items."""
+"""Storing what Bland's responses show: new versions, absences, and items that cannot be read.
+
+Each response becomes one batch of drafts, which goes to the repository.
+"""
 
 import base64
 import hashlib
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from archiver.bland import shapes
-from archiver.bland.api import Where
-from archiver.capture.index import Held, Index, body_digest
-from archiver.jsontext import same_json
-from archiver.store.entries import call_digest
-from archiver.store.records import Record
-from archiver.store.writer import Writer
+from archiver.bland.where import Where
+from archiver.capture.changes import Change, Item, find_changes
+from archiver.capture.erased_calls import ErasedCalls
+from archiver.capture.gaps import Gaps, note, store_absences
+from archiver.capture.record_keys import context_of, key_of
+from archiver.index.versions import Stored
+from archiver.repository.repository import Repository
+from archiver.store.records import Draft
 
 T = TypeVar("T")
-_QUOTED = re.compile(rb'"([^"\\]{1,500})"')
+HasId = TypeVar("HasId", bound=shapes.Identified | shapes.Agent)
 
 
-class Item(msgspec.Struct, gc=False):
-    key: str
-    body: bytes
-    where: Where
-    """The ids in the path of the request that it answered."""
-    subject: str | None = None
-    known_sound: bool = False
-    """Whether its types have been checked already."""
-
-
-def key_of(*parts: object) -> str:
-    return "/".join([str(part).replace("%", "%25").replace("/", "%2F") for part in parts if part is not None])
-
-
-@lru_cache(maxsize=256)
-def _context(where: Where) -> str:
-    return msgspec.json.encode(where.ids()).decode()
+class NewCall(NamedTuple):
+    id: str
+    fields: shapes.Call
+    replaces: int | None = None
 
 
 class Recorder:
-    def __init__(self, writer: Writer, index: Index) -> None:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self.versions = repository.index.versions
+        self.gaps = Gaps(repository)
+        self.erased = ErasedCalls(repository)
         self.counts: Counter[str] = Counter()
-        self.erased = set(index.under("erasure"))
-        self._writer = writer
-        self._index = index
-        self._gaps_found: set[str] = set()
-        self._open_gaps = {key: held for key, held in index.under("gap").items() if not held.missing}
 
-    def is_erased(self, call_id: str) -> bool:
-        return bool(self.erased) and call_digest(self._writer.log.head.archive, call_id) in self.erased
+    # Objects that Bland gave
+
+    def store_children(
+        self, kind: str, bodies: list[bytes], shape: type[HasId], owner: Where, whole: bool
+    ) -> list[HasId]:
+        """Store a list of an owner's objects. If it is `whole`, those that it leaves out are missing."""
+        found = self.identify(kind, bodies, shape, owner)
+        self.store(kind, [Item(key_of(*owner, fields.id), body, owner) for fields, body in found])
+        if whole and len(found) == len(bodies):
+            self.mark_others_missing(kind, owner, {key_of(*owner, fields.id) for fields, _ in found})
+        return [fields for fields, _ in found]
+
+    def store(self, kind: str, items: Sequence[Item]) -> None:
+        """Store those of the items that have changed."""
+        stored = self.versions.of_keys(kind, [item.key for item in items])
+        self.store_compared(kind, [(item, stored.get(item.key)) for item in items])
+
+    def store_compared(self, kind: str, items: Iterable[tuple[Item, Stored | None]]) -> None:
+        """As `store`, for a caller that has looked up each item's newest version."""
+        changes = find_changes(kind, items, self._repository.next_seq, self.body_of)
+        self._repository.append([change.draft for change in changes])
+        replacing = sum(change.draft.replaces is not None for change in changes)
+        self.counts.update(new=len(changes) - replacing, changed=replacing)
+        for change in changes:
+            if change.draft.replaces or not change.item.known_sound:
+                self._report_oddities(kind, change)
+
+    def store_calls(self, calls: Sequence[NewCall]) -> None:
+        encode = msgspec.json.encode
+        drafts = [Draft("call", call.id, encode(call.fields), call.id, replaces=call.replaces) for call in calls]
+        self._repository.append(drafts)
+        self.counts["new"] += len(drafts)
+
+    def _report_oddities(self, kind: str, change: Change) -> None:
+        item = change.item
+        fault = None if item.known_sound else shapes.fault(kind, item.body)
+        if not fault and not change.draft.replaces:
+            return
+        where = item.where._replace(call_id=item.subject, value_id=None)
+        detail = fault and f"The {kind} {item.key} is stored, but its table row may lack values: {fault}."
+        self.gaps.set("unreadable_record", where, detail, f"{kind} {item.key}")
+        if kind == "annotation" and change.has_other_content:
+            detail = f"Revision {item.key} came back with other content. Both versions are kept."
+            self.gaps.set("annotation_changed", where, detail, item.key)
+
+    # Objects that Bland no longer gives
+
+    def mark_missing(self, absent: Iterable[Stored | None]) -> None:
+        self.counts["missing"] += store_absences(self._repository, [stored for stored in absent if stored])
+
+    def mark_others_missing(self, kind: str, owner: Where, shown_keys: set[str]) -> None:
+        """Call only when the owner gave a whole list, in which every item could be read."""
+        stored = self.versions.under(kind, key_of(*owner))
+        self.mark_missing(version for key, version in stored.items() if key not in shown_keys)
+        self.gaps.close_mended(kind, owner)
+
+    # Items that do not say what they are
 
     def identify(self, kind: str, bodies: Iterable[bytes], shape: type[T], where: Where) -> list[tuple[T, bytes]]:
         """The items that say what they are. The bytes of the rest are kept, and a gap names each."""
@@ -64,101 +108,39 @@ class Recorder:
         return found
 
     def keep_unidentified(self, kind: str, body: bytes, where: Where) -> None:
-        if self.erased and any(self.is_erased(text.decode("latin-1").lower()) for text in _QUOTED.findall(body)):
+        if self.erased and any(map(self.erased.includes, shapes.ids_in(body))):
             return
-        key = key_of(kind, hashlib.sha256(_context(where).encode() + body).hexdigest()[:16])
-        if not self._index.get("unreadable", key):
+        key = key_of(kind, hashlib.sha256(context_of(where).encode() + body).hexdigest()[:16])
+        if not self.versions.get("unreadable", key):
             try:
                 body.decode()
             except UnicodeDecodeError:
                 body = b'{"base64":"%s"}' % base64.b64encode(body)
-            self._index.apply([self._writer.add("unreadable", key, body, where.call_id, _context(where))])
+            self._repository.append([Draft("unreadable", key, body, where.call_id, context_of(where))])
         detail = f"A {kind} lacks a usable id or is not UTF-8. Its bytes are in the unreadable record {key}."
-        self.set_gap("unreadable_record", where, detail, key)
+        self.gaps.set("unreadable_record", where, detail, key)
 
-    def all_identified(self, kind: str, where: Where) -> None:
-        """Call once all of an owner's items were read: those that were unidentified before, and not now, are mended."""
-        prefix, topic = key_of("unreadable_record", *where) + "/", "/" + key_of(f"{kind}/")
-        for key in self._open_gaps.keys() - self._gaps_found:
-            if key.startswith(prefix) and topic in key:
-                self._close_gap(key)
+    # What is stored already
 
-    def store(self, kind: str, seen: Iterable[tuple[Item, Held | None]]) -> None:
-        """Store the items that differ from what is held of them."""
-        self._index.apply(self.add_changes(kind, seen))
+    def note(self, kind: str, owner: Where, facts: object) -> None:
+        note(self._repository, kind, key_of(*owner), owner, facts)
 
-    def add_changes(self, kind: str, seen: Iterable[tuple[Item, Held | None]]) -> list[Record]:
-        """As `store`, for a caller that will tell the index itself."""
-        added: dict[str, Record] = {}
-        stored = []
-        for item, held in seen:
-            if twin := added.get(item.key):
-                held = Held(twin.seq, body_digest(twin.body), False, twin.body)
-            same = held is not None and (held.digest == body_digest(item.body) or same_json(item.body, self.body(held)))
-            if held and same and not held.missing:
-                continue
-            context, replaces = _context(item.where), held.seq if held else None
-            added[item.key] = self._writer.add(kind, item.key, item.body, item.subject, context, replaces)
-            stored.append(added[item.key])
-            self.counts["changed" if held else "new"] += 1
-            if (fault := None if item.known_sound else shapes.fault(kind, item.body)) or held:
-                where = item.where._replace(call_id=item.subject, value_id=None)
-                detail = fault and f"The {kind} {item.key} is stored, but its table row may lack values: {fault}."
-                self.set_gap("unreadable_record", where, detail, f"{kind} {item.key}")
-                if kind == "annotation" and held and not same:
-                    detail = f"Revision {item.key} came back with other content. Both versions are kept."
-                    self.set_gap("annotation_changed", where, detail, item.key)
-        return stored
+    def stored_children(self, kind: str, shape: type[T], owner: Where) -> list[tuple[T, Stored]]:
+        """For the kinds that the index keeps whole."""
+        found = []
+        for stored in self.versions.under(kind, key_of(*owner)).values():
+            fields = shapes.read(stored.body or b"", shape)
+            assert fields
+            found.append((fields, stored))
+        return found
 
-    def store_list(self, kind: str, items: Iterable[Item], held: Mapping[str, Held]) -> None:
-        self.store(kind, ((item, held.get(item.key)) for item in items))
+    def body_of(self, stored: Stored) -> bytes | None:
+        """None if its record lies in a damaged file."""
+        if stored.body:
+            return stored.body
+        record = self._repository.read(stored.seq)
+        return record.body if record else None
 
-    def store_calls(self, calls: Iterable[tuple[str, shapes.Call, float | None, int | None]]) -> None:
-        """Each is an id, what is kept of the call, its creation time, and the record that it replaces."""
-        add, encode = self._writer.add, msgspec.json.encode
-        stored = [(add("call", id_, encode(call), id_, "{}", replaces), at) for id_, call, at, replaces in calls]
-        self.counts["new"] += len(stored)
-        self._index.add_calls(stored)
-
-    def note(self, kind: str, key: str, where: Where, facts: object) -> None:
-        """Store something that the archiver itself found, unless that is what it says already."""
-        body, held = msgspec.json.encode(facts), self._index.get(kind, key)
-        if not held or held.missing or held.body != body:
-            record = self._writer.add(kind, key, body, where.call_id, _context(where), held.seq if held else None)
-            self._index.apply([record])
-
-    def body(self, held: Held) -> bytes:
-        return held.body or self._writer.read(held.seq).body
-
-    def mark_missing(self, absent: Iterable[Held]) -> None:
-        self.counts["missing"] += self._store_absences(absent)
-
-    def _store_absences(self, absent: Iterable[Held]) -> int:
-        last_seen = [self._writer.read(seq) for seq in sorted(held.seq for held in absent if not held.missing)]
-        add = self._writer.add
-        self._index.apply([add(r.kind, r.key, r.body, r.subject, r.context, r.seq, True) for r in last_seen])
-        return len(last_seen)
-
-    def set_gap(self, kind: str, where: Where, detail: str | None, topic: str | None = None) -> None:
-        """Open a gap, or with no `detail` close it."""
-        key = key_of(kind, *where, topic)
-        if detail is None:
-            self._close_gap(key)
-            return
-        self.note("gap", key, where, {"kind": kind, "detail": detail, **where.ids()})
-        held = self._index.get("gap", key)
-        assert held
-        self._open_gaps[key] = held
-        self._gaps_found.add(key)
-
-    def has_gap(self, kind: str, where: Where, topic: str | None = None) -> bool:
-        return key_of(kind, *where, topic) in self._open_gaps
-
-    def close_gaps_under(self, kind: str, where: Where) -> None:
-        prefix = key_of(kind, *where) + "/"
-        for key in [key for key in self._open_gaps if key.startswith(prefix)]:
-            self._close_gap(key)
-
-    def _close_gap(self, key: str) -> None:
-        if held := self._open_gaps.pop(key, None):
-            self._store_absences([held])
+    def time_of(self, stored: Stored) -> float | None:
+        record = self._repository.read(stored.seq)
+        return record.observed_at / 1e6 if record else None

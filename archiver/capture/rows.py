@@ -1,21 +1,23 @@
 """Reading one test run: its rows, and every revision of each corrected cell."""
 
-from dataclasses import dataclass, field
-
 import msgspec
 
 from archiver.bland import shapes
-from archiver.bland.api import MOST_REVISIONS, Where, exact_items
+from archiver.bland.api import MOST_REVISIONS, Bland, exact_items
 from archiver.bland.errors import BlandError
-from archiver.capture.recorder import Item, key_of
-from archiver.capture.run import Run
+from archiver.bland.vocabulary import FINISHED
+from archiver.bland.where import Where
+from archiver.capture.changes import Item
+from archiver.capture.record_keys import key_of
+from archiver.capture.recorder import Recorder
 from archiver.capture.tasks import for_each
+from archiver.index.versions import Versions
 
 _TRIES_AT_A_MISMATCH = 3
 
 
 class _Read(msgspec.Struct):
-    """Stored only once a run's rows and revisions are."""
+    """The body of a `test_run_read` record, which is stored only once a test run's rows and revisions are."""
 
     run_seq: int
     """The version of the test run that they go with. A new `correctionCount` is a new version."""
@@ -24,137 +26,154 @@ class _Read(msgspec.Struct):
     mismatches: int
 
 
-def _last_read(run: Run, where: Where) -> _Read | None:
-    """None unless it was of the version of the test run that is held now."""
-    marker, held = (run.index.get(kind, key_of(*where)) for kind in ("test_run_read", "test_run"))
-    read = marker and msgspec.json.decode(run.recorder.body(marker), type=_Read)
-    return read if read and held and read.run_seq == held.seq else None
+def _last_read(versions: Versions, test_run: Where) -> _Read | None:
+    """None unless it was of the newest stored version of the test run."""
+    marker, stored = versions.get("test_run_read", key_of(*test_run)), versions.get("test_run", key_of(*test_run))
+    read = msgspec.json.decode(marker.body, type=_Read) if marker and marker.body else None
+    return read if read and stored and read.run_seq == stored.seq else None
 
 
-def is_settled(run: Run, where: Where) -> bool:
-    read = _last_read(run, where)
+def is_read(versions: Versions, test_run: Where) -> bool:
+    """Whether there is no reason to expect that its rows have changed since they were stored."""
+    read = _last_read(versions, test_run)
     return read is not None and not read.unfinished and read.mismatches in (0, _TRIES_AT_A_MISMATCH)
 
 
-@dataclass
-class _Reader:
-    run: Run
-    where: Where
-    thorough: bool
-    calls: set[str] = field(default_factory=set)
-    latest: dict[Where, tuple[int, bytes]] = field(default_factory=dict)
-    shown: set[str] = field(default_factory=set)
-    """Keys of the revisions that Bland gave, or has no way to give."""
-    erased_revisions: int = 0
-    unidentified_rows: int = 0
-    annotations_whole: bool = True
-    unfinished: bool = False
-    error: BlandError | None = None
+class RowReader:
+    """A row shows only each cell's latest revision, so a cell with revisions that we lack has its history fetched."""
 
-    def __post_init__(self) -> None:
-        self.run_id = self.where.test_run_id
-        self.held = self.run.index.under("annotation", key_of(self.run_id))
+    def __init__(self, bland: Bland, recorder: Recorder, test_run: Where, workers: int, thorough: bool) -> None:
+        """With `thorough`, histories are fetched even where every revision is stored."""
+        self._bland = bland
+        self._recorder = recorder
+        self._where = test_run
+        self._workers = workers
+        self._thorough = thorough
+        self._stored_revisions = recorder.versions.under("annotation", key_of(test_run.test_run_id))
+        self._call_ids: set[str] = set()
+        self._unidentified_rows = 0
+        self._latest_by_cell: dict[Where, tuple[int, bytes]] = {}
+        self._shown_revisions: set[str] = set()
+        """The keys of those that Bland gave, or has no way to give."""
+        self._erased_revisions = 0
+        self._are_annotations_whole = True
+        self._is_unfinished = False
+        self._error: BlandError | None = None
 
-    async def read_pages(self) -> int:
+    @property
+    def _row_count(self) -> int:
+        return len(self._call_ids) + self._unidentified_rows
+
+    async def read(self, fields: shapes.TestRun) -> None:
+        total = await self._read_pages()
+        await for_each(list(self._latest_by_cell), self._read_cell, self._workers)
+        if self._error:
+            raise self._error
+        if self._row_count == total and not self._unidentified_rows:
+            self._mark_absences()
+        revisions = self._erased_revisions + sum(number for number, _ in self._latest_by_cell.values())
+        if fields.correction_count not in (revisions, None):
+            fields = await self._fetch_again(fields)
+        mismatches = [
+            self._compare("rows", total, self._row_count),
+            self._compare("revisions", fields.correction_count, revisions),
+        ]
+        self._note_the_read(fields, total, any(mismatches))
+
+    async def _read_pages(self) -> int:
+        """Returns Bland's total of rows. If it moved, rows shifted between pages, and the largest will not match."""
         offset, totals = 0, []
         while True:
-            bodies, total = await self.run.bland.rows(self.where, offset)
-            before = len(self.calls) + self.unidentified_rows
+            bodies, total = await self._bland.rows(self._where, offset)
+            before = self._row_count
             self._store_page(bodies)
             offset += len(bodies)
             totals.append(total)
-            # A total that moved means that rows shifted between pages; the largest will not match.
-            if offset >= total or len(self.calls) + self.unidentified_rows == before:
+            if offset >= total or self._row_count == before:
                 return int(max(totals))
 
     def _store_page(self, bodies: list[bytes]) -> None:
-        recorder, items = self.run.recorder, []
-        found = recorder.identify("test_row", bodies, shapes.Row, self.where)
-        self.unidentified_rows += len(bodies) - len(found)
+        recorder, items = self._recorder, []
+        found = recorder.identify("test_row", bodies, shapes.Row, self._where)
+        self._unidentified_rows += len(bodies) - len(found)
         for row, body in found:
             call_id = shapes.normal_call_id(row.call_id)
-            self.calls.add(call_id)
+            self._call_ids.add(call_id)
             annotations = exact_items(body, "annotations")
-            if recorder.is_erased(call_id):
+            if recorder.erased.includes(call_id):
                 erased = (shapes.read(annotation, shapes.Annotation) for annotation in annotations or [])
-                self.erased_revisions += sum(annotation.revision for annotation in erased if annotation)
+                self._erased_revisions += sum(annotation.revision for annotation in erased if annotation)
+                self._is_unfinished |= recorder.erased.unknown_up_to is not None  # It may only be suspected.
                 continue
-            self.unfinished |= row.status not in shapes.FINISHED
-            items.append(Item(key_of(self.run_id, call_id), body, self.where, call_id))
-            self.annotations_whole &= annotations is not None
-            case = self.where._replace(call_id=call_id)
-            for annotation, latest in self._identify(annotations or [], case):
-                self.latest[case._replace(value_id=annotation.value_id)] = annotation.revision, latest
-        self.run.store_items("test_row", items, self.where, whole=False)
+            self._is_unfinished |= row.status not in FINISHED
+            self._are_annotations_whole &= annotations is not None
+            items.append(Item(key_of(self._where.test_run_id, call_id), body, self._where, call_id))
+            if annotations:
+                case = self._where._replace(call_id=call_id)
+                for annotation, latest in self._identify(annotations, case):
+                    self._latest_by_cell[case._replace(value_id=annotation.value_id)] = annotation.revision, latest
+        recorder.store("test_row", items)
 
     def _identify(self, bodies: list[bytes], where: Where) -> list[tuple[shapes.Annotation, bytes]]:
-        found = self.run.recorder.identify("annotation", bodies, shapes.Annotation, where)
-        self.annotations_whole &= len(found) == len(bodies)
+        found = self._recorder.identify("annotation", bodies, shapes.Annotation, where)
+        self._are_annotations_whole &= len(found) == len(bodies)
         return found
 
-    async def read_cell(self, cell: Where) -> None:
-        newest, body = self.latest[cell]
-        bodies, oldest_shown = {newest: body}, newest
+    async def _read_cell(self, cell: Where) -> None:
+        latest, latest_body = self._latest_by_cell[cell]
+        bodies, oldest_available = {latest: latest_body}, latest
 
         def key(number: int) -> str:
-            return key_of(self.run_id, cell.call_id, cell.value_id, number)
+            return key_of(cell.test_run_id, cell.call_id, cell.value_id, number)
 
-        reachable = (self.held.get(key(number)) for number in range(max(1, newest - MOST_REVISIONS + 1), newest))
-        if any(self.thorough or not held or held.missing for held in reachable):
+        earlier = (self._stored_revisions.get(key(n)) for n in range(max(1, latest - MOST_REVISIONS + 1), latest))
+        if any(self._thorough or not stored or stored.missing for stored in earlier):
             try:
-                history, truncated = await self.run.bland.revisions(cell)
+                history, truncated = await self._bland.revisions(cell)
             except BlandError as error:
-                self.error = error  # The latest revision is stored all the same, as are the other cells.
+                self._error = error  # The latest revision is stored all the same, as are the other cells.
             else:
                 bodies |= {annotation.revision: body for annotation, body in self._identify(history, cell)}
-                oldest_shown = min(bodies) if truncated else 1
-        self.latest[cell] = max(bodies), body
-        self.shown.update(map(key, [*range(1, oldest_shown), *bodies]))
+                oldest_available = min(bodies) if truncated else 1
+        self._latest_by_cell[cell] = max(bodies), latest_body
+        self._shown_revisions.update(map(key, [*range(1, oldest_available), *bodies]))
         items = [Item(key(number), bodies[number], cell, cell.call_id) for number in sorted(bodies)]
-        self.run.recorder.store_list("annotation", items, self.held)
-        lacking = [n for n in range(1, max(bodies)) if n not in bodies and key(n) not in self.held]
-        if not lacking or not self.error:
+        self._recorder.store("annotation", items)
+        lacking = [n for n in range(1, max(bodies)) if n not in bodies and key(n) not in self._stored_revisions]
+        if not lacking or not self._error:
             detail = f"{len(lacking)} of {max(bodies)} revisions are not in the history that Bland gives."
-            self.run.recorder.set_gap("truncated_history", cell, detail if lacking else None)
+            self._recorder.gaps.set("truncated_history", cell, detail if lacking else None)
 
-    def mark_absences(self) -> None:
-        recorder, shown_rows = self.run.recorder, {key_of(self.run_id, call_id) for call_id in self.calls}
-        rows = self.run.index.under("test_row", key_of(self.run_id))
-        recorder.mark_missing(held for key, held in rows.items() if key not in shown_rows)
-        recorder.all_identified("test_row", self.where)
-        recorder.all_identified("annotation", self.where)
-        if self.annotations_whole:
-            recorder.mark_missing(held for key, held in self.held.items() if key not in self.shown)
+    def _mark_absences(self) -> None:
+        recorder, run_id = self._recorder, self._where.test_run_id
+        shown_rows = {key_of(run_id, call_id) for call_id in self._call_ids}
+        rows = recorder.versions.under("test_row", key_of(run_id))
+        recorder.mark_missing(stored for key, stored in rows.items() if key not in shown_rows)
+        recorder.gaps.close_mended("test_row", self._where)
+        recorder.gaps.close_mended("annotation", self._where)
+        if self._are_annotations_whole:
+            revisions = self._stored_revisions.items()
+            recorder.mark_missing(stored for key, stored in revisions if key not in self._shown_revisions)
 
+    async def _fetch_again(self, fields: shapes.TestRun) -> shapes.TestRun:
+        """Someone may have made a correction since the test run was listed."""
+        body, disposition = await self._bland.test_run(self._where), self._where._replace(test_run_id=None)
+        for again in self._recorder.store_children("test_run", [body], shapes.TestRun, disposition, whole=False):
+            self._is_unfinished |= again.status != fields.status
+            return again
+        return fields
 
-async def read_rows(run: Run, where: Where, fields: shapes.TestRun, thorough: bool) -> None:
-    """With `thorough`, histories are fetched even where every revision is held."""
-    reader = _Reader(run, where, thorough)
-    total = await reader.read_pages()
-    await for_each(list(reader.latest), reader.read_cell, run.workers)
-    if reader.error:
-        raise reader.error
-    rows = len(reader.calls) + reader.unidentified_rows
-    if rows == total and not reader.unidentified_rows:
-        reader.mark_absences()
+    def _compare(self, topic: str, counted: int | None, shown: int) -> bool:
+        """True if Bland's count differs from what it showed."""
+        differs = counted not in (shown, None)
+        detail = f"Bland counts {counted} {topic} in this test run, but showed {shown}."
+        self._recorder.gaps.set("count_mismatch", self._where, detail if differs else None, topic)
+        return differs
 
-    revisions = reader.erased_revisions + sum(number for number, _ in reader.latest.values())
-    if fields.correction_count not in (revisions, None):
-        # Someone may have made a correction since the run was listed.
-        body, disposition = await run.bland.test_run(where), where._replace(test_run_id=None)
-        for again, _ in run.store_children("test_run", [body], shapes.TestRun, disposition, whole=False):
-            reader.unfinished |= again.status != fields.status
-            fields = again
-    counts = {"rows": (total, rows), "revisions": (fields.correction_count, revisions)}
-    mismatched = False
-    for topic, (theirs, ours) in counts.items():
-        differs = theirs not in (ours, None)
-        mismatched |= differs
-        detail = f"Bland counts {theirs} {topic} in this test run, but showed {ours}."
-        run.recorder.set_gap("count_mismatch", where, detail if differs else None, topic)
-
-    earlier, held = _last_read(run, where), run.index.get("test_run", key_of(*where))
-    assert held
-    mismatches = min((earlier.mismatches if earlier else 0) + 1, _TRIES_AT_A_MISMATCH) if mismatched else 0
-    unfinished = reader.unfinished or fields.status not in shapes.FINISHED or fields.correction_count is None
-    run.recorder.note("test_run_read", key_of(*where), where, _Read(held.seq, total, unfinished, mismatches))
+    def _note_the_read(self, fields: shapes.TestRun, total: int, has_mismatch: bool) -> None:
+        versions = self._recorder.versions
+        earlier, stored = _last_read(versions, self._where), versions.get("test_run", key_of(*self._where))
+        assert stored
+        mismatches = min((earlier.mismatches if earlier else 0) + 1, _TRIES_AT_A_MISMATCH) if has_mismatch else 0
+        unfinished = self._is_unfinished or fields.status not in FINISHED or fields.correction_count is None
+        self._recorder.note("test_run_read", self._where, _Read(stored.seq, total, unfinished, mismatches))

@@ -2,34 +2,37 @@
 
 import asyncio
 import signal
-import sqlite3
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from archiver.bland.api import MOST_CALL_IDS, Bland, Where
+import duckdb
+
+from archiver.bland.api import Bland
 from archiver.bland.client import Client, check_base_url
 from archiver.bland.errors import BlandDownError, BlandError
-from archiver.capture.discovery import Agent, DispositionsOffError, EmptyScopeError, WrongOrganizationError
-from archiver.capture.index import Index
-from archiver.capture.plan import find_agents, read_everything
-from archiver.capture.progress import load_progress
-from archiver.capture.recorder import Recorder
-from archiver.capture.run import Problem, Run
+from archiver.bland.where import Where
+from archiver.capture import failures
+from archiver.capture.discovery import DispositionsOffError, EmptyScopeError, WrongOrganizationError
+from archiver.capture.failures import Problem
+from archiver.capture.options import Options
+from archiver.capture.plan import Plan
 from archiver.config import Config
-from archiver.errors import ArchiverError
-from archiver.keys import load_key
-from archiver.session import Session, open_writer
+from archiver.errors import HOW_TO_REPAIR, ArchiverError, describe
+from archiver.index.database import IndexDamagedError
+from archiver.repository.keys import KeyFiles
+from archiver.repository.repository import Repository
 from archiver.store.entries import Capture, Status
 from archiver.times import utc_now
 
 COMMIT_EVERY_SECONDS = 20.0
 _TICK_SECONDS = 0.2
 _STOPPERS = (BlandError, BlandDownError, DispositionsOffError, EmptyScopeError, WrongOrganizationError)
+_UPKEEP_ERRORS = (OSError, duckdb.Error, ArchiverError)
 _WHOLE_CAPTURE = "anything further"
 
 
@@ -39,9 +42,9 @@ class Outcome:
     status: Status
     counts: dict[str, int]
     problems: list[Problem]
+    """Those of the capture, which decide the status, and then those of the archive's own files."""
     error: ArchiverError | None
     """What stopped a failed snapshot."""
-    upkeep_failure: str | None
 
 
 def take_snapshot(
@@ -51,26 +54,33 @@ def take_snapshot(
     call_ids: Sequence[str] = (),
     report: Callable[[Counter[str]], None] = lambda counts: None,
     clock: Callable[[], datetime] = utc_now,
-    afterwards: Callable[[Outcome], None] = lambda outcome: None,
 ) -> Outcome:
-    """`report` is given running counts; `afterwards` is called while the lock is still held."""
+    """`report` is given the running counts."""
     check_base_url(config.bland.base_url)
-    with open_writer(config.archive, load_key(config), clock) as writer:
-        session = Session(writer)
-        with closing(Index(writer.log)) as index:
-            try:
-                outcome = asyncio.run(_Attempt(config, api_key, full, session, index).run(call_ids, report))
-            except sqlite3.DatabaseError as error:
-                if not isinstance(error, sqlite3.OperationalError):
-                    index.discard()
-                raise ArchiverError(f"The index in cache/ failed: {error}. Check the disk and run again.") from error
-        afterwards(outcome)
-    return outcome
+    with Repository.open(config.archive, KeyFiles(config), clock) as repository:
+        try:
+            outcome = asyncio.run(_Attempt(config, api_key, full, repository).run(call_ids, report))
+        except IndexDamagedError:
+            repository.discard_index()
+            outcome = asyncio.run(_Attempt(config, api_key, full, repository).run(call_ids, report))
+        return replace(outcome, problems=outcome.problems + _keep_up(repository))
+
+
+def _keep_up(repository: Repository) -> list[Problem]:
+    """Look after the files. The snapshot is committed and stands, so what goes wrong is only reported."""
+    problems = [Problem("mended", message) for message in repository.mended]
+    for task in (repository.followers.scrub, repository.pack, repository.update_followers):
+        try:
+            task()
+        except _UPKEEP_ERRORS as error:
+            message = f"The snapshot is stored, but its upkeep failed, and the next one tries again. {describe(error)}"
+            problems.append(Problem("upkeep_failed", message))
+    return problems + [Problem("damaged", f"{fault} {HOW_TO_REPAIR}") for fault in repository.followers.damage.values()]
 
 
 @contextmanager
 def _cancelled_by_signals(task: asyncio.Task[None]) -> Iterator[None]:
-    """Ctrl-C and SIGTERM stop the task between two requests' answers, and never a commit."""
+    """Ctrl-C and SIGTERM stop the task between two responses, and never a commit."""
     loop, earlier = task.get_loop(), {}
     if threading.current_thread() is threading.main_thread():
         for stop in (signal.SIGINT, signal.SIGTERM):
@@ -83,92 +93,83 @@ def _cancelled_by_signals(task: asyncio.Task[None]) -> Iterator[None]:
 
 
 class _Attempt:
-    def __init__(self, config: Config, api_key: str, full: bool, session: Session, index: Index) -> None:
-        writer = session.writer
-        self._session = session
+    """Runs a plan, and commits what it has stored: now and then while it runs, and once when it ends.
+
+    The plan stores each response without giving way to another task, so a commit never falls inside one.
+    """
+
+    def __init__(self, config: Config, api_key: str, full: bool, repository: Repository) -> None:
+        repository.begin_snapshot()
+        self._repository = repository
+        self._full = full
+        self._started = repository.clock()
         self._client = Client(config.bland, api_key)
-        self._started = writer.clock()
-        self._committed: Counter[str] = Counter()
-        self._agents: list[Agent] | None = None
-        self._run = Run(
-            bland=Bland(self._client),
-            writer=writer,
-            index=index,
-            recorder=Recorder(writer, index),
-            progress=load_progress(writer.log),
-            settings=config.capture,
-            workers=config.bland.concurrency,
-            full=full,
-            now=int(self._started.timestamp()),
-            first_seq=writer.next_seq,
-        )
+        options = Options(config.capture, config.bland.concurrency, full, now=int(self._started.timestamp()))
+        self._plan = Plan(Bland(self._client), repository, options)
+        self._committed_counts: Counter[str] = Counter()
 
     async def run(self, call_ids: Sequence[str], report: Callable[[Counter[str]], None]) -> Outcome:
-        capture = asyncio.create_task(self._capture(call_ids))
+        capture = asyncio.create_task(self._plan.run(call_ids))
         with _cancelled_by_signals(capture):
-            return await self._see_through(capture, call_ids, report)
+            stopper = await self._see_through(capture, report)
+            counts = {name: self._counts()[name] for name in ("new", "changed", "missing", "requests")}
+            if call_ids:
+                counts["named_without_run"] = self._plan.count_without_run(call_ids)
+            problems = self._plan.failures.problems
+            error = stopper if self._plan.agents is None else None
+            status: Status = "failed" if error else "partial" if problems else "complete"
+            self._commit(status, {problem.code for problem in problems})
+        return Outcome(self._repository.log.head.snapshot, status, counts, problems, error)
 
     async def _see_through(
-        self, capture: asyncio.Task[None], call_ids: Sequence[str], report: Callable[[Counter[str]], None]
-    ) -> Outcome:
-        run, error = self._run, None
+        self, capture: asyncio.Task[None], report: Callable[[Counter[str]], None]
+    ) -> ArchiverError | None:
+        """Returns the error that stopped the whole capture, if one did."""
+        plan = self._plan
         try:
-            committed_at = time.monotonic()
-            while (await asyncio.wait([capture], timeout=_TICK_SECONDS))[1]:
-                report(self._counts())
-                due = time.monotonic() - committed_at >= COMMIT_EVERY_SECONDS
-                if due and self._agents is not None:
-                    committed_at = time.monotonic()
-                    self._commit("partial", ["continued"])
-                    self._session.tidy(last=False)
-            capture.result()
+            await self._commit_until_done(capture, report)
         except asyncio.CancelledError:
-            run.problems.append(Problem("interrupted", "Stopped by a signal. The next snapshot goes on from here."))
+            message = "Stopped by a signal. The next snapshot goes on from here."
+            plan.failures.problems.append(Problem("interrupted", message))
         except _STOPPERS as stopper:
-            error = stopper
-            run.problems.append(Problem(stopper.code, str(stopper)))
-            run.recorder.set_gap("failed_scope", Where(), str(stopper), _WHOLE_CAPTURE)
+            plan.failures.problems.append(Problem(stopper.code, str(stopper)))
+            plan.recorder.gaps.set(failures.GAP, Where(), str(stopper), _WHOLE_CAPTURE)
+            return stopper
         else:
-            run.succeed(_WHOLE_CAPTURE, Where())
-            self._note_complete_agents()
+            plan.failures.succeed(_WHOLE_CAPTURE, Where())
         finally:
             capture.cancel()
-            await asyncio.wait([capture])
+            await asyncio.gather(capture, return_exceptions=True)
             await self._client.close()
-        status: Status = "failed" if error and self._agents is None else "partial" if run.problems else "complete"
-        self._commit(status, sorted({problem.code for problem in run.problems}))
-        counts = {name: self._counts()[name] for name in ("new", "changed", "missing", "requests")}
-        if call_ids:
-            chunks = (call_ids[at : at + MOST_CALL_IDS] for at in range(0, len(call_ids), MOST_CALL_IDS))
-            answered = sum(len({call_id for call_id, _ in run.index.runs(chunk)[1]}) for chunk in chunks)
-            counts["named_without_run"] = len(call_ids) - answered
-        snapshot, failure = run.writer.log.head.snapshot, error if status == "failed" else None
-        return Outcome(snapshot, status, counts, run.problems, failure, self._session.tidy())
+        return None
 
-    async def _capture(self, call_ids: Sequence[str]) -> None:
-        self._agents = await find_agents(self._run)
-        await read_everything(self._run, self._agents, call_ids)
-
-    def _note_complete_agents(self) -> None:
-        run = self._run
-        # A name in the config that matches nothing takes nothing from the agents that were found.
-        troubled = {problem.where.agent_id for problem in run.problems if problem.code != "unknown_name"}
-        for agent in self._agents or []:
-            if not troubled & {agent.id, None}:
-                run.progress.agent(agent.id).complete_at = run.now
-        if not run.problems:
-            run.progress.complete_at = run.now
+    async def _commit_until_done(self, capture: asyncio.Task[None], report: Callable[[Counter[str]], None]) -> None:
+        committed_at = time.monotonic()
+        while True:
+            await asyncio.wait([capture], timeout=_TICK_SECONDS)
+            if capture.done():
+                return capture.result()
+            report(self._counts())
+            if self._plan.agents is not None and time.monotonic() - committed_at >= COMMIT_EVERY_SECONDS:
+                committed_at = time.monotonic()
+                self._commit("partial", {"continued"})
+                self._repository.continue_snapshot()
 
     def _counts(self) -> Counter[str]:
-        return self._run.recorder.counts + Counter(requests=self._client.requests)
+        return self._plan.recorder.counts + Counter(requests=self._client.requests)
 
-    def _commit(self, status: Status, problems: list[str]) -> None:
-        run, so_far = self._run, self._counts()
-        counts = so_far - self._committed + Counter({f"backlog_{name}": n for name, n in run.backlog.items()})
-        run.writer.commit(Capture(status, self._started, run.full, dict(counts), problems, run.progress.stored()))
-        self._committed = so_far
-        try:
-            run.index.commit()
-        except sqlite3.Error:
-            if "continued" in problems:
-                raise  # The index has rolled back, and would take held records for new ones.
+    def _commit(self, status: Status, codes: set[str]) -> None:
+        plan, so_far = self._plan, self._counts()
+        backlog = Counter({f"backlog_{name}": count for name, count in plan.backlog.items()})
+        if self._repository.mended:  # On the record, since it may have been done on purpose.
+            codes = codes | {"mended"}
+        capture = Capture(
+            status=status,
+            started_at=self._started,
+            full=self._full,
+            counts=dict(so_far - self._committed_counts + backlog),
+            problems=sorted(codes),
+            progress=plan.progress.as_json(),
+        )
+        self._repository.commit_snapshot(capture)
+        self._committed_counts = so_far

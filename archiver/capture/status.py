@@ -6,8 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from archiver.capture.progress import digest, load_progress
-from archiver.queries.archive import open_archive
+from archiver.capture.progress import load_progress
+from archiver.index.digests import id_digest
+from archiver.queries.archive import Archive
+from archiver.store.damage import read_known_damage
 from archiver.store.log import Log
 
 _MOST_GAPS_LISTED = 100
@@ -33,12 +35,14 @@ class Status(Struct):
     open_gaps: dict[str, int]
     gaps: list[dict[str, Any]]
     """The newest of each kind."""
+    damage: list[str]
+    """What is wrong with each file that is known to be damaged."""
 
 
 def read_status(root: Path, now: datetime, max_age: timedelta | None) -> Status:
     log = Log(root)
     entry, progress = log.snapshot_entry(log.head.snapshot), load_progress(log)
-    with open_archive(root, entry.snapshot or None) as archive:
+    with Archive(root, entry.snapshot or None, despite_damage=True) as archive:
         names = archive.sql("SELECT agent_id, name FROM agents ORDER BY name, agent_id").fetchall()
         found = archive.sql(f"""
             SELECT count(*) OVER (PARTITION BY kind) AS n, * EXCLUDE (is_open, closed_snapshot, closed_at, record_seq)
@@ -51,7 +55,7 @@ def read_status(root: Path, now: datetime, max_age: timedelta | None) -> Status:
     agents = [
         AgentStatus(agent_id, name, _time(known.complete_at))
         for agent_id, name in names
-        if (known := progress.agents.get(digest(agent_id))) and known.watched
+        if (known := progress.agents.get(id_digest(agent_id))) and known.watched
     ]
     times = [agent.last_complete for agent in agents] or [_time(progress.complete_at)]
     last_complete = None if None in times else min(filter(None, times))
@@ -69,6 +73,7 @@ def read_status(root: Path, now: datetime, max_age: timedelta | None) -> Status:
         backlog={name: counts.get(f"backlog_{name}", 0) for name in ("calls", "test_runs")},
         open_gaps={row[1]: row[0] for row in rows},
         gaps=gaps,
+        damage=sorted({*read_known_damage(log.root).values(), *map(str, archive.lacking)}),
     )
 
 

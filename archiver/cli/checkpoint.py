@@ -2,7 +2,7 @@ import click
 
 from archiver.cli.context import Locations, pass_locations
 from archiver.cli.printing import show
-from archiver.keys import load_current_key
+from archiver.repository.keys import KeyFiles
 from archiver.store.log import Log
 from archiver.verification.checkpoint import make_checkpoint
 
@@ -17,4 +17,4 @@ def command(locations: Locations) -> None:
     """
     config = locations.config()
     log = Log(config.archive)
-    show(make_checkpoint(log, load_current_key(config, log)).decode().rstrip())
+    show(make_checkpoint(log, KeyFiles(config).current(log.head)).decode().rstrip())

@@ -6,7 +6,7 @@ from archiver.cli.context import Locations, pass_locations
 from archiver.cli.printing import say
 from archiver.config import load_config
 from archiver.errors import UsageError
-from archiver.lifecycle import initialize, write_default_config
+from archiver.repository.creation import initialize, write_default_config
 
 
 @click.command("init")

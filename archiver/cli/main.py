@@ -15,7 +15,15 @@ from typing import Any
 
 import click
 
-from archiver.errors import ArchiverError, CheckFailedError, LockedError, PartlyDoneError, UsageError, nearest_hint
+from archiver.errors import (
+    ArchiverError,
+    CheckFailedError,
+    LockedError,
+    PartlyDoneError,
+    UsageError,
+    describe,
+    nearest_hint,
+)
 from archiver.version import VERSION
 
 _COMMANDS = {
@@ -34,6 +42,8 @@ _COMMANDS = {
     "erase": "Destroy one call's content, on the record.",
     "rotate-key": "Replace the signing key with a new one.",
     "rebuild": "Derive the tables and archive.duckdb again from the records.",
+    "repair": "Put back damaged or missing files from a backup or a mirror.",
+    "restore": "Make an archive from a mirror, verify it, and build its tables.",
 }
 """Each is the `command` of the module of its name. The line is the first of its help."""
 _EXIT_CODES = {UsageError: 2, PartlyDoneError: 3, LockedError: 4, CheckFailedError: 5}
@@ -71,19 +81,10 @@ class _Commands(click.Group):
         except (ArchiverError, OSError) as error:
             from archiver.cli.printing import say
 
-            if message := _describe(error):
+            if message := describe(error):
                 say(f"Error: {message}")
             ctx.exit(next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), 1))
         return result
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError):
-        place = f" ({error.filename})" if error.filename else ""
-        return f"{error.strerror or error}{place}. Check the disk's space and the permissions, and run again."
-    if type(error) is CheckFailedError and str(error) and "`archiver " not in str(error):
-        return f"{error} Run `archiver verify` to see what is damaged; `archiver rebuild` mends the tables."
-    return str(error)
 
 
 @click.group(
@@ -91,7 +92,7 @@ def _describe(error: Exception) -> str:
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="""\b
-Plugins add commands, such as restore: see `archiver plugins`.
+Plugins can add commands: see `archiver plugins`.
 Exit codes: 0 success, 1 failure, 2 bad usage or config, 3 partly done,
 4 another writer holds the lock, 5 a check failed.""",
 )

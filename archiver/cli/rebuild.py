@@ -2,8 +2,9 @@ import click
 
 from archiver.cli.context import Locations, pass_locations
 from archiver.cli.printing import say
-from archiver.keys import load_key
-from archiver.session import rebuild
+from archiver.errors import HOW_TO_REPAIR, CheckFailedError
+from archiver.repository.keys import KeyFiles
+from archiver.repository.repository import Repository
 
 
 @click.command("rebuild")
@@ -15,6 +16,16 @@ def command(locations: Locations) -> None:
     unsigned: queries use them, and exports go back to the records.
     """
     config = locations.config_if_any()
-    key = load_key(config) if config and config.signing_key.exists() else None
-    log = rebuild(locations.archive(), key)
-    say(f"Rebuilt the tables from {log.head.records.end - 1:,} records, up to snapshot {log.head.snapshot}.")
+    keys = KeyFiles(config) if config else None
+    with Repository.open(locations.archive(), keys, accept_shortened_log=True) as repository:
+        repository.rebuild_followers()
+        head, damage, is_signed = repository.log.head, repository.followers.damage, repository.has_key
+    for message in repository.mended:
+        say(message)
+    if damage:
+        raise CheckFailedError(
+            f"{' '.join(damage.values())} The tables keep what they had, and snapshots go on. {HOW_TO_REPAIR}"
+        )
+    say(f"Rebuilt the tables from {head.records.end - 1:,} records, up to snapshot {head.snapshot}.")
+    if not is_signed:
+        say("They are unsigned, since the archive's key is not at hand.")

@@ -2,7 +2,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
@@ -11,9 +11,11 @@ from archiver.capture.call_ids import MOST_BYTES, parse_call_ids
 from archiver.capture.snapshot import Outcome, take_snapshot
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import say, show_json
-from archiver.config import decode_text
 from archiver.errors import PartlyDoneError
-from archiver.export.scheduled import ExportResult, run_scheduled
+from archiver.text_files import decode_text
+
+if TYPE_CHECKING:
+    from archiver.export.scheduled import ExportResult
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -38,14 +40,14 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
         name = getattr(call_ids, "name", "<stdin>")
         # Ids are ASCII, so what a spreadsheet did to the other columns does not matter.
         named = parse_call_ids(decode_text(call_ids.read(MOST_BYTES + 1), name, MOST_BYTES, errors="replace"), name)
-    exports: list[ExportResult] = []
-
-    def run_exports(outcome: Outcome) -> None:
-        if config.exports and not any(problem.code == "interrupted" for problem in outcome.problems):
-            exports.extend(run_scheduled(config))
-
     with _progress_line(shown=not quiet) as report:
-        outcome = take_snapshot(config, api_key, full, named, report, afterwards=run_exports)
+        outcome = take_snapshot(config, api_key, full, named, report)
+    was_interrupted = any(problem.code == "interrupted" for problem in outcome.problems)
+    exports: list[ExportResult] = []
+    if config.exports and not was_interrupted and not outcome.error:
+        from archiver.export.scheduled import run_scheduled  # A snapshot without exports starts sooner without it.
+
+        exports = run_scheduled(config)
     problems = _problems(outcome, exports)
     if as_json:
         _show_json(outcome, problems, exports)
@@ -64,8 +66,11 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
         )
         say(f"- {problem['message']}" + (f" ({about})" if about else ""))
     if problems:
+        is_only_the_files = all(problem["code"] in ("damaged", "mended") for problem in problems)
         raise PartlyDoneError(
-            "Not all of it succeeded. The next snapshot tries again; `archiver status` lists the gaps."
+            "The snapshot is stored, but the archive's files need a look. Run `archiver verify`."
+            if is_only_the_files
+            else "Not all of it succeeded. The next snapshot tries again; `archiver status` lists the gaps."
         )
 
 
@@ -73,14 +78,12 @@ def _counted(counts: Mapping[str, int]) -> str:
     return "{new:,} new, {changed:,} changed, {missing:,} missing; {requests:,} requests".format_map(counts)
 
 
-def _problems(outcome: Outcome, exports: list[ExportResult]) -> list[dict[str, str]]:
+def _problems(outcome: Outcome, exports: list["ExportResult"]) -> list[dict[str, str]]:
     problems = [{"code": p.code, "message": p.message, **p.where.ids()} for p in outcome.problems]
-    if outcome.upkeep_failure:
-        problems.append({"code": "upkeep_failed", "message": outcome.upkeep_failure})
     return problems + [{"code": "export_failed", "message": done.message} for done in exports if not done.ok]
 
 
-def _show_json(outcome: Outcome, problems: list[dict[str, str]], exports: list[ExportResult]) -> None:
+def _show_json(outcome: Outcome, problems: list[dict[str, str]], exports: list["ExportResult"]) -> None:
 
     result = {"snapshot": outcome.snapshot, "status": outcome.status, "counts": outcome.counts}
     show_json({**result, "problems": problems, "exports": exports})

@@ -7,10 +7,10 @@ import click
 
 from archiver.cli.context import Locations, at_option, format_option, pass_locations
 from archiver.cli.printing import say, show, show_rows, show_wrapped
-from archiver.config import decode_text, read_text
-from archiver.errors import UsageError
+from archiver.errors import PartlyDoneError, UsageError, describe
 from archiver.queries import catalog
-from archiver.queries.archive import Archive, open_archive
+from archiver.queries.archive import Archive
+from archiver.text_files import decode_text, read_text
 
 _MOST_QUERY_BYTES = 4 << 20
 _STDIN_PATIENCE_SECONDS = 1
@@ -37,7 +37,7 @@ def command(locations: Locations, query: str | None, source: BinaryIO | None, at
     """
     path = locations.archive()
     query = _read_query(query, source, row_format)
-    with open_archive(path, at) as archive:
+    with Archive(path, at, despite_damage=True) as archive:
         if query.strip().isidentifier():
             show_rows(catalog.columns_of(archive, query.strip().lower()), row_format)
         elif query.strip():
@@ -46,6 +46,8 @@ def command(locations: Locations, query: str | None, source: BinaryIO | None, at
             _list_tables(archive)
         else:
             show_rows(catalog.all_columns(archive), row_format)
+    if archive.lacking:
+        raise PartlyDoneError(f"The answer lacks the rows of a damaged file. {describe(archive.lacking[0])}")
 
 
 def _read_query(query: str | None, source: BinaryIO | None, row_format: str) -> str:

@@ -5,7 +5,7 @@ import click
 from archiver.capture.status import read_status
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import show, show_json, show_table, show_wrapped
-from archiver.errors import CheckFailedError
+from archiver.errors import HOW_TO_REPAIR, CheckFailedError
 from archiver.text import plural
 from archiver.times import format_duration, format_time, parse_duration, utc_now
 
@@ -52,6 +52,8 @@ def command(locations: Locations, max_age: str | None, as_json: bool) -> None:
                 show_wrapped("    - ", gap["detail"] + about)
         if status.gaps:
             show('All of them: archiver sql "FROM gaps WHERE is_open"')
+    if status.damage and not as_json:
+        show("\n  - ".join(["Damage, found when it was last looked for:", *status.damage]) + f"\n{HOW_TO_REPAIR}")
     if status.stale:
         raise CheckFailedError(
             f"The archive is stale: its last complete capture was {when(status.last_complete)}, and the limit is "

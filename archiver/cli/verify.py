@@ -4,10 +4,11 @@ import click
 
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import show_json, show_wrapped
-from archiver.config import read_text
 from archiver.errors import CheckFailedError, UsageError
 from archiver.export.plugins import load_plugins
-from archiver.keys import configured_signers, read_signers
+from archiver.repository.keys import configured_signers
+from archiver.store.signers import read_signers
+from archiver.text_files import read_text
 from archiver.verification.verify import verify_archive
 
 _COLOURS = {"passed": "green", "failed": "red", "not checked": "yellow", "reported": "blue"}
@@ -50,4 +51,9 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
         step = "The records are intact: find out who changed the tables, then run `archiver rebuild`."
         if failed != ["tables"]:
             step = "Keep this copy as it is, and compare it with a mirror or backup that passes `archiver verify`."
+        if "chain" in failed:
+            step = (
+                "Find out what happened. `archiver repair --from` a backup or a mirror puts back what is damaged or "
+                "missing, and keeps the damaged files."
+            )
         raise CheckFailedError(f"Verification failed. {step}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from archiver.capture.snapshot import take_snapshot
-from archiver.config import BlandSettings
+from archiver.config import BlandSettings, load_config
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
 from archiver.errors import ArchiverError, UsageError
@@ -16,7 +16,7 @@ from archiver.export.plugins import load_plugins
 from archiver.export.run import run_export
 from archiver.export.scheduled import read_options
 from archiver.export.selection import Selection
-from archiver.lifecycle import new_project
+from archiver.repository.creation import initialize, write_default_config
 from archiver.store import files
 from archiver.store.log import Log, newest_number
 from archiver.times import utc_now
@@ -34,7 +34,9 @@ class Demo:
 
 def run_demo(directory: Path, tell: Callable[[str], None]) -> Demo:
     _clear(directory)
-    config = new_project(directory)
+    write_default_config(directory / "archive.toml")
+    config = load_config(directory / "archive.toml")
+    initialize(config)
     org = Organization(seed=7, now=utc_now() - timedelta(days=30))
     story = _Story(org)
     with Simulator(org) as api:

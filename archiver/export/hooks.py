@@ -3,19 +3,16 @@
 Every plugin is imported whenever any is needed, so import heavy libraries inside the functions that use them.
 """
 
-from __future__ import annotations
-
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import click
 import pluggy
 
-if TYPE_CHECKING:
-    import click
-
-    from archiver.export.job import Exporter
-    from archiver.store.signers import Signer
-    from archiver.verification.report import Report
+from archiver.export.job import Exporter
+from archiver.repository.replication.storage import Storage
+from archiver.store.signers import Signer
+from archiver.verification.report import Report
 
 PROJECT = "archiver"
 hookimpl = pluggy.HookimplMarker(PROJECT)
@@ -35,3 +32,8 @@ def archiver_commands() -> list[click.Command] | None:
 @_hookspec(firstresult=True)
 def archiver_verify(path: Path, signers: list[Signer] | None) -> Report | None:
     """Verify `path` if it is one of this plugin's exports. Called when `verify` is given no archive."""
+
+
+@_hookspec(firstresult=True)
+def archiver_storage(url: str) -> AbstractContextManager[Storage] | None:
+    """Open `url` if it is this plugin's kind of address. Called by `restore` and `repair`."""

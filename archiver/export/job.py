@@ -1,35 +1,34 @@
 """What an exporter declares, and what it is handed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
+import click
+import duckdb
+
+from archiver.config import Config
 from archiver.errors import UsageError
 from archiver.export import output as outputs
-
-if TYPE_CHECKING:
-    import click
-    import duckdb
-
-    from archiver.config import Config
-    from archiver.export.selection import Selection
-    from archiver.queries.archive import Archive, Trust
-    from archiver.store.signing import SigningKey
-    from archiver.verification.report import Report
-
-SIGNATURE_NAMESPACE = "archiver-export"
+from archiver.export.destination import mirror_folder
+from archiver.export.selection import Selection, can_filter, select
+from archiver.queries.archive import Archive, Trust
+from archiver.repository.keys import KeyFiles, configured_signers
+from archiver.repository.replication.mirror import mirror
+from archiver.repository.replication.storage import Storage
+from archiver.store.signing import EXPORT_NAMESPACE, SigningKey
+from archiver.verification.report import Report
+from archiver.verification.verify import verify_archive
 
 
 @dataclass(frozen=True)
 class Exporter:
     name: str
     help: str
-    run: Callable[[Export], str | None]
+    run: Callable[["Export"], str | None]
     """Does the export. It may return a line for the user, such as "120 rows"."""
     options: Sequence[click.Option] = ()
     trust: Trust = "signed"
@@ -50,14 +49,10 @@ class Export:
 
     def rows(self, ordered: bool = True) -> duckdb.DuckDBPyRelation:
         """The selected rows, always in the same order unless `ordered` is off."""
-        from archiver.export.selection import select
-
         return select(self.archive, self.selection, ordered)
 
-    def of_every_table(self) -> tuple[dict[str, Export], list[str]]:
+    def of_every_table(self) -> tuple[dict[str, "Export"], list[str]]:
         """This export of each table, and the names of those left out because a filter cannot apply to them."""
-        from archiver.export.selection import can_filter
-
         if self.selection.table or self.selection.query:
             raise UsageError("Ask either for every table or for one table or query, not both.")
         every = {name: replace(self, selection=replace(self.selection, table=name)) for name in self.archive.tables()}
@@ -76,15 +71,25 @@ class Export:
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """A stream to the output. A file gets its name only if the block ends without an error."""
-        return outputs.opened(self.output, self.archive.path)
+        return outputs.opened(self.output, self.archive.log, self.config)
 
     def staged_file(self) -> AbstractContextManager[Path]:
         """As `open`, for a library that wants a path to create."""
-        return outputs.staged(self.output, self.archive.path, directory=False)
+        return outputs.staged(self.output, self.archive.log, self.config, directory=False)
 
     def staged_directory(self) -> AbstractContextManager[Path]:
         """An empty folder, which becomes the output if the block ends without an error."""
-        return outputs.staged(self.output, self.archive.path, directory=True)
+        return outputs.staged(self.output, self.archive.log, self.config, directory=True)
+
+    def mirror(self, storage: Storage | None = None, recheck: bool = False) -> str:
+        """Bring a copy of the whole archive level, in a storage or else in the output folder. Says what was done."""
+        if self.selection != Selection() or self.archive.snapshot != self.archive.log.head.snapshot:
+            raise UsageError(
+                "A mirror copies the whole archive as it is now, and finds what is new by itself. "
+                "Drop --table, --query, --at and any filter (in archive.toml, `incremental` too)."
+            )
+        root = self.archive.path
+        return mirror(root, storage or mirror_folder(self.output, root, self.config), recheck)
 
     @property
     def public_key(self) -> str:
@@ -93,19 +98,14 @@ class Export:
 
     def sign(self, message: bytes) -> bytes:
         """An SSHSIG signature by the archive's key. Its namespace keeps it from passing for a log entry's."""
-        return self._key.sign(message, SIGNATURE_NAMESPACE)
+        return self._key.sign(message, EXPORT_NAMESPACE)
 
     def verify(self) -> Report:
         """What `archiver verify` finds, trusting the configured keys."""
-        from archiver.keys import configured_signers
-        from archiver.verification.verify import verify_archive
-
         return verify_archive(self.archive.path, configured_signers(self.config))
 
     @cached_property
     def _key(self) -> SigningKey:
-        from archiver.keys import load_current_key
-
         if self.config is None:
             raise UsageError("This export is signed, so it needs the archive's key. Name its config with --config.")
-        return load_current_key(self.config, self.archive.log)
+        return KeyFiles(self.config).current(self.archive.log.head)

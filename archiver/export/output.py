@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from archiver.errors import UsageError
+from archiver.config import Config
+from archiver.errors import ArchiverError, UsageError
+from archiver.export.destination import STDOUT, is_local, owner_for, safe_path
 from archiver.store import files
+from archiver.store.log import Log
 from archiver.text import harmless
-
-STDOUT = "-"
 
 
 class _Terminal(io.BytesIO):
@@ -31,18 +32,23 @@ def standard_output() -> IO[bytes]:
     return _Terminal() if sys.stdout.isatty() else sys.stdout.buffer
 
 
+def refuse_if_erased_since(log: Log) -> None:
+    """An export takes no lock, so one that began before an erasure could deliver the call after it."""
+    if Log(log.root).head.last_erasure != log.head.last_erasure:
+        raise ArchiverError("A call was erased while this export was running, so it was stopped. Run it again.")
+
+
 @contextmanager
-def staged(output: str, archive: Path, directory: bool) -> Iterator[Path]:
-    if output == STDOUT or "://" in output:
+def staged(output: str, log: Log, config: Config | None, directory: bool) -> Iterator[Path]:
+    if not is_local(output):
         raise UsageError(f"This exporter writes a local {'folder' if directory else 'file'}. Give --output a path.")
-    final = Path(output).expanduser().resolve()
-    if final.is_relative_to(archive):
-        raise UsageError(f"{output} is inside the archive. Export to somewhere else.")
+    final = safe_path(output, log.root, config)
     if directory and final.exists() and (not final.is_dir() or files.names_in(final)):
-        raise UsageError(f"{output} exists already. Remove it, or export to another folder.")
+        raise UsageError(f"{output} exists already. Export to another folder, or move that one away.")
     if not directory and final.exists() and not final.is_file():
         raise UsageError(f"{output} is not a regular file. Give --output the name of one.")
-    files.make_directory(final.parent)
+    owner = owner_for(final, log.root)
+    files.make_directory(final.parent, owner)
     with tempfile.TemporaryDirectory(prefix=".archiver-", dir=final.parent) as workspace:
         path = Path(workspace) / final.name
         if directory:
@@ -50,18 +56,20 @@ def staged(output: str, archive: Path, directory: bool) -> Iterator[Path]:
         yield path
         for part in [*path.rglob("*"), path] if directory else [path]:
             part.chmod(0o700 if part.is_dir() else 0o600)
+            files.give(part, owner)
             files.sync(part)
-        files.publish(path, final)
+        refuse_if_erased_since(log)
+        files.publish_over(path, final)
 
 
 @contextmanager
-def opened(output: str, archive: Path) -> Iterator[IO[bytes]]:
-    if output in (STDOUT, "/dev/stdout"):  # Resolved, the latter would replace a file that the shell appends to.
+def opened(output: str, log: Log, config: Config | None) -> Iterator[IO[bytes]]:
+    if output in (STDOUT, "/dev/stdout"):
         yield standard_output()
         sys.stdout.flush()
     elif Path(output).is_fifo() or Path(output).is_char_device():
         with Path(output).open("wb") as device:
             yield device
     else:
-        with staged(output, archive, directory=False) as path, path.open("wb") as stream:
+        with staged(output, log, config, directory=False) as path, path.open("wb") as stream:
             yield stream

@@ -1,8 +1,10 @@
 """Loading plugins one by one, since pluggy's own loader stops at the first that fails and hides a twin."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import click
@@ -11,6 +13,8 @@ import pluggy
 from archiver.errors import UsageError, nearest_hint
 from archiver.export import hooks
 from archiver.export.job import Exporter
+from archiver.repository.replication.folder import FolderStorage
+from archiver.repository.replication.storage import Storage
 
 T = TypeVar("T", Exporter, click.Command)
 OWN_DISTRIBUTION = "bland-archiver"
@@ -84,6 +88,18 @@ def load_plugins() -> Plugins:
         for command in commands:
             plugins._add(plugins.commands, command, "command", distribution)
     return plugins
+
+
+def open_storage(address: str) -> AbstractContextManager[Storage]:
+    """A folder, or whatever a plugin makes of a URL."""
+    if "://" not in address:
+        if not (folder := Path(address).expanduser()).is_dir():
+            raise UsageError(f"There is no folder {address}. Give a folder, or an address such as s3://BUCKET/PREFIX.")
+        return nullcontext(FolderStorage(folder))
+    storage: AbstractContextManager[Storage] | None = load_plugins().manager.hook.archiver_storage(url=address)
+    if storage is None:
+        raise UsageError(f"No plugin can open {address}. Give a folder, or an address such as s3://BUCKET/PREFIX.")
+    return storage
 
 
 def _check(exporters: list[object], commands: list[object]) -> None:

@@ -1,15 +1,46 @@
 """Running an exporter on an archive."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from archiver.config import Config
 from archiver.errors import ArchiverError, UsageError
+from archiver.export.destination import is_local, safe_path
 from archiver.export.job import Export, Exporter
+from archiver.export.output import refuse_if_erased_since
 from archiver.export.selection import Selection
 from archiver.queries.archive import Archive, When, query_errors
 from archiver.tables.engine import DEFAULT_MEMORY
+
+
+@contextmanager
+def open_for_export(exporter: Exporter, root: Path, has_query: bool, at: When | None = None) -> Iterator[Archive]:
+    # A user's own query may need more memory than the tables' known shapes do.
+    archive = Archive(root, at, exporter.trust, None if has_query else DEFAULT_MEMORY, repeatable=True)
+    try:
+        with archive:
+            yield archive
+    except ArchiverError:
+        refuse_if_erased_since(archive.log)  # An erasure deletes files from under a reader, which is no damage.
+        raise
+
+
+def run_exporter(exporter: Exporter, export: Export) -> str:
+    """Returns a line that says what was done."""
+    if is_local(export.output):  # Here too, for an exporter that opens its output by itself.
+        safe_path(export.output, export.archive.path, export.config)
+    try:
+        with query_errors():
+            done = exporter.run(export)
+    except ModuleNotFoundError as error:
+        raise UsageError(f"The {exporter.name} exporter needs a package: pip install {error.name}") from error
+    except (ArchiverError, OSError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise ArchiverError(f"The {exporter.name} exporter failed ({type(error).__name__}: {error}).") from error
+    return f"Exported snapshot {export.archive.snapshot} to {export.output}" + (f": {done}." if done else ".")
 
 
 def run_export(
@@ -21,17 +52,5 @@ def run_export(
     options: Mapping[str, Any],
     at: When | None = None,
 ) -> str:
-    """Returns a line that says what was done."""
-    # A user's own query may need more memory than the tables' known shapes do.
-    memory = None if selection.query else DEFAULT_MEMORY
-    with Archive(root.resolve(), at, exporter.trust, memory, repeatable=True) as archive:
-        try:
-            with query_errors():
-                done = exporter.run(Export(archive, output, selection, options, config))
-        except ModuleNotFoundError as error:
-            raise UsageError(f"The {exporter.name} exporter needs a package: pip install {error.name}") from error
-        except (ArchiverError, OSError):
-            raise
-        except (Exception, SystemExit) as error:
-            raise ArchiverError(f"The {exporter.name} exporter failed ({type(error).__name__}: {error}).") from error
-        return f"Exported snapshot {archive.snapshot} to {output}" + (f": {done}." if done else ".")
+    with open_for_export(exporter, root, bool(selection.query), at) as archive:
+        return run_exporter(exporter, Export(archive, output, selection, options, config))

@@ -1,7 +1,6 @@
-"""The config's [[export]] entries, run after each snapshot."""
+"""The config's [[export]] entries. They run after each snapshot has let go of the lock, so none delays capture."""
 
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,28 @@ import click
 import msgspec
 
 from archiver.config import Config, ScheduledExport
-from archiver.errors import ArchiverError, PartlyDoneError, UsageError, nearest_hint
-from archiver.export.job import Exporter
-from archiver.export.output import STDOUT
+from archiver.errors import (
+    ArchiverError,
+    DamagedFileError,
+    LockedError,
+    PartlyDoneError,
+    UsageError,
+    describe,
+    nearest_hint,
+)
+from archiver.export.destination import STDOUT, is_local
+from archiver.export.job import Export, Exporter
 from archiver.export.plugins import load_plugins
-from archiver.export.run import run_export
+from archiver.export.run import open_for_export, run_exporter
 from archiver.export.selection import Selection
+from archiver.queries.archive import Archive
+from archiver.repository.export_positions import claim_export
+from archiver.repository.keys import KeyFiles
+from archiver.repository.repository import Repository
 from archiver.store import files
-from archiver.store.log import Log
-from archiver.store.staging import STAGING
 
 _PLACEHOLDER = "{snapshot}"
+_SHORT_OF_FAILURE: dict[type, str] = {PartlyDoneError: "is partly done", LockedError: "was put off"}
 
 
 @dataclass(frozen=True)
@@ -30,71 +40,85 @@ class ExportResult:
     message: str
 
 
-class _Position(msgspec.Struct):
-    snapshot: int
-    entry: int
-    entry_hash: str
-
-
 def run_scheduled(config: Config) -> list[ExportResult]:
-    """The caller holds the writer's lock, so that two runs cannot send the same rows or cross an erasure."""
-    log = Log(config.archive)
-    capture = log.snapshot_entry(log.head.snapshot).capture
-    if capture and capture.status == "failed":
-        return []  # A fresh file would say that Bland was asked and nothing had changed.
     plugins, results = load_plugins(), []
-    taken: set[str] = set()
+    outputs: set[str] = set()
     for export in config.exports:
         name = export.name or f"{export.exporter} to {export.output}"
         try:
-            results.append(
-                ExportResult(name, True, _run(config, log, plugins.exporter(export.exporter), export, taken))
-            )
+            exporter, output = plugins.exporter(export.exporter), _full_output(config, export.output)
+            if is_local(output) and output in outputs:
+                raise UsageError(f"An earlier [[export]] writes {output} too. Give each an output of its own.")
+            outputs.add(output)
+            results.append(ExportResult(name, True, _run_on_sound_tables(config, exporter, export)))
         except (ArchiverError, OSError) as error:
-            how = "is partly done" if isinstance(error, PartlyDoneError) else "failed"
-            results.append(ExportResult(name, False, f"The export {name!r} {how}, and will be tried again. {error}"))
+            how = _SHORT_OF_FAILURE.get(type(error), "failed")
+            message = f"The export {name!r} {how}, and will be tried again. {describe(error)}"
+            results.append(ExportResult(name, False, message))
     return results
 
 
-def _run(config: Config, log: Log, exporter: Exporter, export: ScheduledExport, taken: set[str]) -> str:
-    """`taken` gathers the outputs of this snapshot's exports."""
-    if export.incremental and not (
-        exporter.names_snapshots or _PLACEHOLDER in export.output or export.output == STDOUT
-    ):
+def _run_on_sound_tables(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
+    try:
+        return _run(config, exporter, export)
+    except DamagedFileError as error:
+        if error.is_evidence:
+            raise
+    with Repository.open(config.archive, KeyFiles(config)) as repository:
+        repository.followers.scrub(everything=True)
+        repository.update_followers()
+    return _run(config, exporter, export)
+
+
+def _run(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
+    """It exports the newest snapshot, which by now may be a later one than this process took."""
+    is_numbered = _PLACEHOLDER in export.output
+    if export.incremental and not (exporter.names_snapshots or is_numbered or export.output == STDOUT):
         raise UsageError(f"Each increment would overwrite the last. Put {_PLACEHOLDER} in its output.")
-    output = export.output.replace(_PLACEHOLDER, str(log.head.snapshot))
-    if output != STDOUT and "://" not in output:
-        output = str(config.path.parent / Path(output).expanduser())
-        if output in taken:
-            raise UsageError(f"An earlier [[export]] writes {output} too. Give each an output of its own.")
-        taken.add(output)
-    # An entry that selects or writes anything else starts afresh; one that is renamed does not.
-    identity = hashlib.sha256(msgspec.json.encode(msgspec.structs.replace(export, name=None), order="sorted"))
-    position = log.root / "exported" / identity.hexdigest()[:16]
-    selection = Selection(
-        export.table,
-        export.query,
-        export.since,
-        export.until,
-        tuple(export.agents or ()),
-        tuple(export.dispositions or ()),
-        tuple(export.calls or ()),
-        after_snapshot=_read_position(position, log) if export.incremental else None,
-    )
-    done = run_export(exporter, log.root, config, output, selection, read_options(exporter, export.options))
-    if export.incremental:
-        reached = _Position(log.head.snapshot, log.head.number, log.hash(log.head.number))
-        files.publish_bytes(msgspec.json.encode(reached), log.root / STAGING / "position", position)
-    return done
+    options = read_options(exporter, export.options)
+    with (
+        claim_export(config.archive, _identity(export)) as position,
+        open_for_export(exporter, config.archive, has_query=bool(export.query)) as archive,
+    ):
+        capture, reached = archive.log.snapshot_entry(archive.snapshot).capture, position.read(archive.log)
+        if capture and capture.status == "failed":
+            # A fresh file would say that Bland was asked and nothing had changed.
+            raise ArchiverError(f"Snapshot {archive.snapshot} has been taken meanwhile, and failed.")
+        if reached == archive.snapshot:
+            return f"Snapshot {reached} has been exported to {export.output} already."
+        selection = Selection(
+            table=export.table,
+            query=export.query,
+            since=export.since,
+            until=export.until,
+            agents=tuple(export.agents or ()),
+            dispositions=tuple(export.dispositions or ()),
+            calls=tuple(export.calls or ()),
+            after_snapshot=reached if export.incremental else None,
+        )
+        output = _numbered(config, export.output, archive)
+        done = run_exporter(exporter, Export(archive, output, selection, options, config))
+        if export.incremental or is_numbered:
+            position.move_to_the_head(archive.log)
+        return done
 
 
-def _read_position(path: Path, log: Log) -> int:
-    """In any doubt it is 0, which sends everything again."""
-    with suppress(FileNotFoundError, msgspec.DecodeError):
-        position = msgspec.json.decode(path.read_bytes(), type=_Position)
-        if log.holds(position.entry, position.entry_hash):
-            return position.snapshot
-    return 0
+def _identity(export: ScheduledExport) -> str:
+    """An entry that selects or writes anything else starts afresh; one that is renamed does not."""
+    settings = msgspec.json.encode(msgspec.structs.replace(export, name=None), order="sorted")
+    return hashlib.sha256(settings).hexdigest()[:16]
+
+
+def _full_output(config: Config, output: str) -> str:
+    return str(config.path.parent / Path(output).expanduser()) if is_local(output) else output
+
+
+def _numbered(config: Config, template: str, archive: Archive) -> str:
+    """After going back to a backup, snapshot numbers come again. What was delivered under one is never replaced."""
+    output = _full_output(config, template.replace(_PLACEHOLDER, str(archive.snapshot)))
+    if _PLACEHOLDER in template and is_local(output) and (Path(output).is_file() or files.names_in(Path(output))):
+        return _full_output(config, template.replace(_PLACEHOLDER, f"{archive.snapshot}-{archive.snapshot_hash[:8]}"))
+    return output
 
 
 def read_options(exporter: Exporter, given: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Reading an archive as of a snapshot. It takes no key, no network and no write access."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
@@ -11,18 +9,19 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 import duckdb
 
-from archiver.errors import ArchiverError, CheckFailedError, UsageError, nearest_hint
+from archiver.errors import ArchiverError, DamagedFileError, UsageError, nearest_hint
 from archiver.queries.read_only import lock_settings, refuse_writes
 from archiver.store.log import Log
 from archiver.tables import engine
 from archiver.tables import manifest as manifests
 from archiver.tables.definitions import TableInfo
-from archiver.tables.sources import find_sources, usable_manifest
+from archiver.tables.sources import Sources, find_sources
 from archiver.tables.views import Views
 from archiver.times import as_utc, format_time, parse_time
 
@@ -32,46 +31,59 @@ if TYPE_CHECKING:
 When = int | str | datetime
 Parameters = Sequence[object] | Mapping[str, object]
 Trust = Literal["tables", "signed", "records"]
+_MISTAKES_IN_A_QUERY = (duckdb.ParserException, duckdb.CatalogException, duckdb.ConversionException)
 
 
 class Archive:
     """A read-only handle, pinned to one snapshot. Make one with `open_archive`."""
 
-    def __init__(self, path: Path, at: When | None, trust: Trust, memory: str | None, repeatable: bool = False) -> None:
-        self.path = path
-        self._scratch = Path(tempfile.mkdtemp(prefix="archiver-"))
-        self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+    def __init__(
+        self,
+        path: Path,
+        at: When | None = None,
+        trust: Trust = "tables",
+        memory: str | None = None,
+        *,
+        repeatable: bool = False,
+        despite_damage: bool = False,
+    ) -> None:
+        """No table is touched before the first query.
+
+        With `despite_damage`, tables that lack rows because of a damaged file answer all the same, and `lacking`
+        names the files. Without it, that is an error.
+        """
+        self.path = path = path.resolve()
+        self.lacking: list[DamagedFileError] = []
         # The manifest first: a writer publishes it after the entry, so it is never ahead of this log.
-        document = None if trust == "records" else manifests.read_document(path)
+        self._manifest_document = None if trust == "records" else manifests.read_document(path)
         self.log = Log(path)
         """The whole log, which may go on past this snapshot."""
+        self.id = self.log.head.archive
         self._checked = trust != "tables"
         self._memory = memory
         self._repeatable = repeatable
-        manifest = usable_manifest(document, self.log, self._checked)
-        self._sources = find_sources(self.log, manifest, self._scratch)
-        self.id = self.log.head.archive
-        self._pin(self.log.head.snapshot)
+        self._despite_damage = despite_damage
+        self._scratch = Path(tempfile.mkdtemp(prefix="archiver-"))
+        self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+        self.snapshot = self.log.head.snapshot
         if at is not None and (snapshot := self.snapshot_at(at)) != self.snapshot:
-            self._connection.close()
-            self._pin(snapshot)
-
-    def _pin(self, snapshot: int) -> None:
-        self.snapshot = snapshot
-        self._connection = engine.connect(self._scratch / "spill", self._memory)
-        if self._repeatable:
-            engine.make_repeatable(self._connection)
-        lock_settings(self._connection)
-        self._views = Views(self._connection, self._sources, snapshot, self._checked)
+            self._disconnect()
+            self.snapshot = snapshot
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            # A relation runs as it is read, so its errors come here and not through `sql`.
+            if isinstance(error, ArchiverError) and not isinstance(error.__cause__, duckdb.BinderException):
+                self._blame_a_damaged_file(error)
+        finally:
+            self.close()
 
     def close(self) -> None:
-        self._connection.close()
+        if "_connection" in vars(self):
+            self._connection.close()
         self._remove_scratch()
 
     @property
@@ -89,8 +101,8 @@ class Archive:
             when = int(when) if re.fullmatch(r"\s*-?[0-9]{1,18}\s*", when) else parse_time(when)
         if isinstance(when, int):
             if not 1 <= when <= self.snapshot:
-                held = f"snapshots run from 1 to {self.snapshot}" if self.snapshot else "none is taken yet"
-                raise UsageError(f"There is no snapshot {when}: {held}. `archiver snapshots` lists them.")
+                known = f"snapshots run from 1 to {self.snapshot}" if self.snapshot else "none is taken yet"
+                raise UsageError(f"There is no snapshot {when}: {known}. `archiver snapshots` lists them.")
             return when
         [(number,)] = self.sql("SELECT max(snapshot) FROM snapshots WHERE finished_at <= ?", [as_utc(when)]).fetchall()
         if number is None:
@@ -99,19 +111,21 @@ class Archive:
 
     def tables(self) -> dict[str, str]:
         """The name of each table and view, with a line on what it holds."""
-        return {name: self.table_info(name).about for name in self._views.names()}
+        return {name: self.table_info(name).about for name in self._table_names()}
 
     def table_info(self, name: str) -> TableInfo:
-        if info := self._views.info(name):
-            return info
-        hint = nearest_hint(name, self._views.names(), "`archiver sql` lists them.")
+        with self._reading_files():
+            if info := self._views.info(name):
+                return info
+        hint = nearest_hint(name, self._table_names(), "`archiver sql` lists them.")
         raise UsageError(f"There is no table named {name!r}. {hint}")
 
     def sql(self, query: str, parameters: Parameters | None = None) -> duckdb.DuckDBPyRelation:
         """A DuckDB relation, which runs as it is read: `.fetchall()`, `.to_arrow_reader()`, `.df()`."""
-        with query_errors():
+        with self._reading_files():
             refuse_writes(self._connection, query)
             self._views.create_for(query)
+        with query_errors():
             try:
                 relation = self._connection.sql(query, params=parameters)
             except duckdb.CatalogException as error:
@@ -122,18 +136,18 @@ class Archive:
             raise UsageError("That statement returns no rows. End with a SELECT.")
         return relation
 
-    def table(self, name: str) -> pa.Table:
+    def table(self, name: str) -> "pa.Table":
         """A whole table, in memory. For a large one, read `sql(...).to_arrow_reader()`."""
         order = self.table_info(name).order
-        with query_errors():
+        with self._reading_files():
             return self.sql(f"FROM {name} ORDER BY {order}").to_arrow_table()
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         """A DuckDB connection with every view. It works until this handle is closed."""
         # One of its own, since its settings are the caller's to change.
-        connection = engine.connect(self._scratch / uuid.uuid4().hex, self._memory)
+        connection = engine.connect(self._new_path("spill"), self._memory)
         with query_errors():
-            views = Views(connection, self._sources, self.snapshot, self._checked)
+            views = Views(connection, self.sources, self.snapshot, self._checked)
             views.create(views.names())
         # Files derived for this handle must outlive `open_archive(path).connect()`.
         weakref.finalize(connection, lambda handle: None, self)
@@ -147,9 +161,57 @@ class Archive:
 
     def execute(self, statements: str, parameters: Parameters | None = None) -> None:
         """Run statements of your own that return nothing. They may write files, so never pass a user's SQL."""
-        with query_errors():
+        with self._reading_files():
             self._views.create_for(statements)
+        with query_errors():
             self._connection.execute(statements, parameters)
+
+    @cached_property
+    def sources(self) -> Sources:
+        manifest = manifests.usable(self._manifest_document, self.log, self._checked)
+        sources, self.lacking = find_sources(self.log, manifest, self._new_path)
+        if self.lacking and not self._despite_damage:
+            raise self.lacking[0]
+        return sources
+
+    @cached_property
+    def _connection(self) -> duckdb.DuckDBPyConnection:
+        connection = engine.connect(self._new_path("spill"), self._memory)
+        if self._repeatable:
+            engine.make_repeatable(connection)
+        lock_settings(connection)
+        return connection
+
+    @cached_property
+    def _views(self) -> Views:
+        return Views(self._connection, self.sources, self.snapshot, self._checked)
+
+    def _disconnect(self) -> None:
+        vars(self).pop("_views", None)
+        if connection := vars(self).pop("_connection", None):
+            connection.close()
+
+    def _table_names(self) -> list[str]:
+        with self._reading_files():
+            return self._views.names()
+
+    def _new_path(self, name: str) -> Path:
+        return self._scratch / f"{name}-{uuid.uuid4().hex}"
+
+    @contextmanager
+    def _reading_files(self) -> Iterator[None]:
+        try:
+            with query_errors():
+                yield
+        except ArchiverError as error:
+            self._blame_a_damaged_file(error)
+            raise
+
+    def _blame_a_damaged_file(self, error: ArchiverError) -> None:
+        """DuckDB's words do not tell a bad file from a bad query, but the files' hashes do."""
+        cause = error.__cause__
+        if isinstance(cause, duckdb.Error) and not isinstance(cause, _MISTAKES_IN_A_QUERY) and "_views" in vars(self):
+            self._views.check_used_files()
 
 
 @contextmanager
@@ -157,13 +219,10 @@ def query_errors() -> Iterator[None]:
     """Turn DuckDB's errors into ours."""
     try:
         yield
+    except (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError) as error:
+        raise ArchiverError(str(error)) from error
     except duckdb.Error as error:
-        message = str(error)
-        if re.search(r"/(tables|records)/\S*\.parquet|Thrift|TProtocol|ZSTD", message):
-            raise CheckFailedError(f"A file of the archive is not readable. {message}") from error
-        if isinstance(error, duckdb.OperationalError | duckdb.FatalException | duckdb.InternalError):
-            raise ArchiverError(message) from error
-        raise UsageError(message) from error
+        raise UsageError(str(error)) from error
 
 
 def open_archive(
@@ -175,4 +234,6 @@ def open_archive(
     one against the signed manifest, and "records" derives everything again from the records.
     `memory` is a DuckDB budget such as "1GB", past which work spills to a temporary folder.
     """
-    return Archive(Path(path).resolve(), at, trust, memory)
+    archive = Archive(Path(path), at, trust, memory)
+    archive.sources  # noqa: B018 - so that damage is raised here, and not by some later query
+    return archive

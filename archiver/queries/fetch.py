@@ -1,15 +1,19 @@
 """Running the queries in sql/."""
 
 from pathlib import Path
+from string import Template
 from typing import Any
 
+from archiver.bland import vocabulary
 from archiver.queries.archive import Archive, query_errors
 
 Row = dict[str, Any]
 
 
 def sql_text(name: str) -> str:
-    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text("utf-8")
+    """Any other $name in the file is a parameter of the query."""
+    text = (Path(__file__).parent / "sql" / f"{name}.sql").read_text("utf-8")
+    return Template(text).safe_substitute(vocabulary.IN_SQL)
 
 
 def fetch(archive: Archive, name: str, /, **parameters: object) -> list[Row]:

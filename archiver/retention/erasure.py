@@ -1,6 +1,7 @@
-"""Destroying one call's content, on the record."""
+"""Destroying calls' content, on the record."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,17 +10,16 @@ from typing import Any
 
 import msgspec
 
-from archiver.bland.shapes import normal_call_id
-from archiver.errors import UsageError
-from archiver.queries.archive import Archive, open_archive
-from archiver.session import clear_leftovers, open_writer
+from archiver.bland import shapes
+from archiver.config import Config
+from archiver.errors import HOW_TO_REPAIR, CheckFailedError, DamagedFileError, UsageError
+from archiver.repository.keys import KeyFiles
+from archiver.repository.repository import Repository
+from archiver.retention.call_records import CallRecords, find_call_records
 from archiver.store.entries import call_digest
-from archiver.store.records import Record
-from archiver.store.rewrite import erase_records
-from archiver.store.signing import SigningKey
-from archiver.tables.updater import TableUpdater
-
-_MEMORY = "128MB"
+from archiver.store.log import Log
+from archiver.store.records import Draft, Record
+from archiver.times import as_utc
 
 
 class Erasure(msgspec.Struct):
@@ -40,76 +40,98 @@ class Receipt:
     erased_at: datetime | None = None
 
 
-def _find(archive: Archive, call_id: str) -> Erasure:
-    call_id = normal_call_id(call_id.strip())
-    erased = archive.sql("FROM erasures WHERE call_digest = ?", [call_digest(archive.id, call_id)]).fetchall()
-    found = archive.sql(
-        """
-        WITH named AS (
-            SELECT record_seq, kind, key, coalesce(subject = $call, false) OR kind = 'unreadable' AS goes
-            FROM records
-            WHERE subject = $call OR (subject IS NULL AND contains(lower(body), lower($call)))
-        )
-        SELECT record_seq, kind, goes FROM named
-        UNION
-        SELECT gap.record_seq, gap.kind, true
-        FROM records AS gap, named
-        WHERE gap.kind = 'gap' AND named.kind = 'unreadable' AND contains(gap.body, named.key)
-        ORDER BY 1
-        """,
-        {"call": call_id},
-    ).fetchall()
-    going = {seq: kind for seq, kind, goes in found if goes} if call_id else {}
-    if not going and not erased:
-        raise UsageError(f"The archive holds nothing of call {call_id!r}, so nothing was erased. Check the id.")
-    mentions = sum(not goes and kind != "erasure" for _, kind, goes in found)
-    return Erasure(call_id, dict(Counter(going.values())), mentions, bool(erased), list(going))
-
-
-def _rows(archive: Archive, query: str, call_id: str) -> list[dict[str, Any]]:
-    relation = archive.sql(f"{query} WHERE call_id = ? ORDER BY ALL", [call_id])
-    return [dict(zip(relation.columns, row, strict=True)) for row in relation.fetchall()]
-
-
-def _what_is_counted(archive: Archive, call_id: str) -> dict[str, Any]:
-    """What stands in for the call's test rows and revisions, so that totals still add up."""
-    shared = "test_run_id, missing_since IS NOT NULL AS missing"
-    first_seen = """(
-        SELECT min(valid_from) FROM test_rows_history AS h WHERE h.test_run_id = r.test_run_id AND h.call_id = r.call_id
-    )"""
-    trail = "agent_id, disposition_id, revision, created_at, snapshot, record_hash"
-    return {
-        "rows": _rows(archive, f"SELECT {shared}, {first_seen} AS snapshot FROM test_rows AS r", call_id),
-        "revisions": _rows(archive, f"SELECT {shared}, {trail} FROM audit_trail", call_id),
-    }
-
-
-def _find_all(archive: Archive, call_ids: Sequence[str]) -> list[Erasure]:
-    return list({found.call_id: found for found in (_find(archive, call_id) for call_id in call_ids)}.values())
-
-
 def preview(root: Path, call_ids: Sequence[str]) -> Receipt:
-    with open_archive(root, memory=_MEMORY) as archive:
-        return Receipt(_find_all(archive, call_ids))
+    return Receipt([_summary(call) for call in _find(Log(root), call_ids)])
 
 
-def erase(root: Path, key: SigningKey, call_ids: Sequence[str], reason: str, by: str) -> Receipt:
+def erase(config: Config, call_ids: Sequence[str], reason: str, by: str) -> Receipt:
     """The entry is committed first. Whichever writer comes next finishes what a crash leaves undone."""
-    with open_writer(root, key) as writer:
-        writer.snapshot -= 1  # An erasure follows the last snapshot, and is not one.
-        doomed: dict[int, Record] = {}
-        with open_archive(root, trust="signed", memory=_MEMORY) as archive:
-            calls = _find_all(archive, call_ids)
-            for call in calls:
-                if call.call_id in f"{reason} {by}".lower():
-                    raise UsageError("The reason is kept for ever, so it must not hold the call's id. Reword it.")
-                if call.record_seqs and not call.already_erased:
-                    records = [writer.read(seq) for seq in call.record_seqs]
-                    facts = {"erased_by": by, "reason": reason, "record_hashes": [r.hash.hex() for r in records]}
-                    body = msgspec.json.encode(facts | _what_is_counted(archive, call.call_id))
-                    writer.add("erasure", call_digest(archive.id, call.call_id), body)
-                    doomed |= {record.seq: record for record in records}
-        entry = erase_records(writer, list(doomed.values())) if doomed else None
-        clear_leftovers(writer.log)
-        TableUpdater(writer.log, key).publish()
-        return Receipt(calls, entry.number, writer.log.hash(entry.number), entry.time) if entry else Receipt(calls)
+    with Repository.open(config.archive, KeyFiles(config)) as repository:
+        log = repository.log
+        calls = _find(log, call_ids)
+        if any(call.call_id.lower() in f"{reason} {by}".lower() for call in calls):
+            raise UsageError("The reason is kept for ever, so it must not hold the call's id. Reword it.")
+        receipt = Receipt([_summary(call) for call in calls])
+        if seqs := {record.seq for call in calls for record in call.records}:
+            entry = repository.erase(seqs, [_erasure_record(log, call, reason, by) for call in calls if call.records])
+            receipt = Receipt(receipt.calls, entry.number, log.hash(entry.number), entry.time)
+        repository.update_followers()
+        return receipt
+
+
+def _find(log: Log, call_ids: Sequence[str]) -> list[CallRecords]:
+    try:
+        calls = find_call_records(log, log.record_files(), [shapes.normal_call_id(id_.strip()) for id_ in call_ids])
+    except DamagedFileError as error:
+        raise CheckFailedError(f"{error} It may hold the call, so nothing was erased. {HOW_TO_REPAIR}") from None
+    for call in calls:
+        if not call.is_known:
+            raise UsageError(
+                f"The archive holds nothing of call {call.call_id!r}, so nothing was erased. Check the id."
+            )
+    return calls
+
+
+def _summary(call: CallRecords) -> Erasure:
+    return Erasure(
+        call_id=call.call_id,
+        records=dict(Counter(record.kind for record in call.records)),
+        mentions=call.mentions,
+        already_erased=not call.records,
+        record_seqs=[record.seq for record in call.records],
+    )
+
+
+def _erasure_record(log: Log, call: CallRecords, reason: str, by: str) -> Draft:
+    """It also stands in for the call's test rows and revisions, so that totals still add up."""
+    rows = [
+        {"test_run_id": json.loads(first.context)["test_run_id"], "missing": last.missing, "snapshot": first.snapshot}
+        for first, last in _first_and_last_versions(call.records, "test_row")
+    ]
+    body = {
+        "erased_by": by,
+        "reason": reason,
+        "record_hashes": [record.hash.hex() for record in call.records],
+        "rows": rows,
+        "revisions": _revisions(call.records),
+    }
+    key = call_digest(log.head.archive, call.call_id)
+    return Draft("erasure", key, msgspec.json.encode(body), replaces=call.last_erasure)
+
+
+def _first_and_last_versions(records: list[Record], kind: str) -> list[tuple[Record, Record]]:
+    versions: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        if record.kind == kind:
+            versions[record.key].append(record)
+    return [(found[0], found[-1]) for _, found in sorted(versions.items())]
+
+
+def _revisions(records: list[Record]) -> list[dict[str, Any]]:
+    """One for each row of the audit trail: each stored revision, and the uncaptured ones just before it."""
+    cells: dict[str, dict[int, tuple[Record, Record]]] = defaultdict(dict)
+    for first, last in _first_and_last_versions(records, "annotation"):
+        cell, _, revision = first.key.rpartition("/")
+        cells[cell][int(revision)] = first, last
+    revisions = []
+    for stored in cells.values():
+        previous = 0
+        for number, (first, last) in sorted(stored.items()):
+            context = json.loads(first.context)
+            shared = {name: context[name] for name in ("test_run_id", "agent_id", "disposition_id")}
+            shared |= {"missing": last.missing, "snapshot": first.snapshot}
+            for uncaptured in range(previous + 1, number):
+                revisions.append(shared | {"revision": uncaptured, "created_at": None, "record_hash": None})
+            facts = {"revision": number, "created_at": _created_at(first), "record_hash": first.hash.hex()}
+            revisions.append(shared | facts)
+            previous = number
+    return revisions
+
+
+def _created_at(annotation: Record) -> datetime | None:
+    """Parsed, since whatever else a malformed field holds must not outlive the erasure."""
+    fields = shapes.read(annotation.body, shapes.Annotation)
+    try:
+        return as_utc(datetime.fromisoformat(fields.created_at)) if fields else None
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -1,15 +1,18 @@
 """What a log entry holds. docs/format.md is the specification."""
 
 import hmac
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from archiver.errors import ArchiverError, CheckFailedError
+from archiver.errors import ArchiverError, DamagedFileError
 
-FORMAT = 1
+FORMAT = 2
+FEATURES: frozenset[str] = frozenset()
+"""Those of format 2's features that this release obeys. It refuses an archive that uses any other."""
 NAMESPACE = "archiver-log"
 RECORD_FILE_PATTERN = r"^records/([0-9]{9,})-[0-9]+\.parquet\Z"
 
@@ -52,10 +55,17 @@ class Capture(Struct, frozen=True):
     progress: dict[str, Any] = {}
 
 
-class Rewrite(Struct, frozen=True):
+class Rewrite(Struct, frozen=True, omit_defaults=True):
     retired: list[Annotated[str, Meta(pattern=RECORD_FILE_PATTERN)]]
     kept: list[RecordFile]
-    erased: list[str]
+    stubs: Count = 0
+    erased: list[str] = []
+    """Format 1 lists the stubs' hashes here, where format 2 only counts them."""
+
+    @property
+    def stub_count(self) -> int:
+        """How many records this entry erased; 0 for a packing."""
+        return self.stubs or len(self.erased)
 
 
 class Rotation(Struct, frozen=True):
@@ -77,6 +87,9 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     files: list[RecordFile]
     previous_files: Count
     last_erasure: Count
+    features: list[str] = []
+    unread: list[tuple[Count, Count]] = []
+    """The records that some snapshot so far had to do without, because their file was damaged."""
     capture: Capture | None = None
     rewrite: Rewrite | None = None
     rotation: Rotation | None = None
@@ -89,10 +102,23 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 
 class _Versioned(Struct):
     format: int
+    features: list[str] = []
 
 
 def entry_path(number: int) -> str:
     return f"log/{number // 1000:06}/{number:09}.entry"
+
+
+def entry_number(path: str) -> int | None:
+    """None if the path is not that of a log entry."""
+    match = re.fullmatch(r"log/([0-9]{6})/(\1[0-9]{3})\.entry", path)
+    return int(match[2]) if match else None
+
+
+def written_for(path: str) -> int | None:
+    """The number of the entry that a record file was written for; None if the path is not that of a record file."""
+    match = re.match(RECORD_FILE_PATTERN, path)
+    return int(match[1]) if match else None
 
 
 def call_digest(archive_id: str, call_id: str) -> str:
@@ -105,17 +131,22 @@ def endorsement_message(archive: str, previous_hash: str, new_key: str) -> bytes
 
 
 class NewerFormatError(ArchiverError):
-    """An entry names a format that this release does not know."""
+    """An entry names a format or a feature that this release does not know."""
 
 
 def parse_entry(document: bytes, name: str) -> Entry:
     line = document.partition(b"\n")[0]
     try:
-        if (version := msgspec.json.decode(line, type=_Versioned).format) > FORMAT:
+        needs = msgspec.json.decode(line, type=_Versioned)
+        if needs.format > FORMAT:
             raise NewerFormatError(
-                f"{name} is in archive format {version}, and this release reads up to format {FORMAT}. "
+                f"{name} is in archive format {needs.format}, and this release reads up to format {FORMAT}. "
                 "Upgrade archiver."
+            )
+        if unknown := sorted(set(needs.features) - FEATURES):
+            raise NewerFormatError(
+                f"{name} uses {', '.join(unknown)}, which this release would ignore. Upgrade archiver."
             )
         return msgspec.json.decode(line, type=Entry)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise CheckFailedError(f"{name} is not a readable log entry ({error}).") from None
+        raise DamagedFileError(name, f"is not a readable log entry ({error}).") from None

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
 
-from archiver.errors import ArchiverError, CheckFailedError
+from archiver.errors import ArchiverError, DamagedFileError
 from archiver.store import files
 from archiver.store.entries import Entry, RecordFile, entry_path, parse_entry
 
@@ -17,6 +17,9 @@ _ENTRY = re.compile(r"[0-9]{9}\.entry")
 
 class NoArchiveError(ArchiverError):
     """The directory holds no log."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(f"There is no archive at {root}. Run `archiver init`, or name one with --archive.")
 
 
 def listing(root: Path) -> tuple[list[int], list[str]]:
@@ -41,6 +44,20 @@ def newest_number(root: Path) -> int | None:
     return None
 
 
+def read_document(root: Path, number: int) -> bytes:
+    try:
+        return (root / entry_path(number)).read_bytes()
+    except OSError as error:
+        raise files.as_damage(entry_path(number), error) from None
+
+
+def parse_entry_at(document: bytes, number: int) -> Entry:
+    entry = parse_entry(document, entry_path(number))
+    if entry.number != number:
+        raise DamagedFileError(entry_path(number), f"is out of place: it holds entry {entry.number}.")
+    return entry
+
+
 class Log:
     """The log up to the entry that was newest when it was opened."""
 
@@ -48,7 +65,7 @@ class Log:
         self.root = root = root.resolve()
         number = newest_number(root)
         if number is None:
-            raise NoArchiveError(f"There is no archive at {root}. Run `archiver init`, or name one with --archive.")
+            raise NoArchiveError(root)
         self.head = self.entry(number)
 
     def up_to(self, number: int) -> "Log":
@@ -58,28 +75,30 @@ class Log:
         return earlier
 
     def document(self, number: int) -> bytes:
-        try:
-            return (self.root / entry_path(number)).read_bytes()
-        except FileNotFoundError:
-            raise CheckFailedError(f"{entry_path(number)} is missing.") from None
+        return read_document(self.root, number)
 
     def hash(self, number: int) -> str:
         return hashlib.sha256(self.document(number)).hexdigest()
 
-    def holds(self, number: int, entry_hash: str) -> bool:
-        return 0 <= number <= self.head.number and self.hash(number) == entry_hash
+    def contains(self, number: int, entry_hash: str) -> bool:
+        try:
+            return 0 <= number <= self.head.number and self.hash(number) == entry_hash
+        except DamagedFileError:
+            return False
 
     def entry(self, number: int) -> Entry:
-        entry = parse_entry(self.document(number), entry_path(number))
-        if entry.number != number:
-            raise CheckFailedError(f"{entry_path(number)} is out of place: it holds entry {entry.number}.")
-        return entry
+        return parse_entry_at(self.document(number), number)
 
     def entries(self, start: int = 0) -> Iterator[Entry]:
         return map(self.entry, range(start, self.head.number + 1))
 
     def snapshot_entry(self, snapshot: int) -> Entry:
         """The entry that committed a snapshot; for snapshot 0, the first entry."""
+        if snapshot == self.head.snapshot:
+            entry = self.head
+            while entry.number and not entry.capture:
+                entry = self.entry(entry.number - 1)
+            return entry
         # Other entries can only push a snapshot later, and by no more than their number.
         candidates = range(snapshot, snapshot + self.head.number - self.head.snapshot + 1)
         return self.entry(candidates[bisect_left(candidates, snapshot, key=lambda n: self.entry(n).snapshot)])
@@ -88,17 +107,27 @@ class Log:
         numbers = range(self.head.number + 1)
         return self.entry(bisect_left(numbers, seq + 1, key=lambda n: self.entry(n).records.end))
 
-    def record_files(self) -> list[RecordFile]:
-        """The files that hold every record once, in order."""
-        found: list[RecordFile] = []
+    def erasures(self, after: int) -> Iterator[Entry]:
+        """The entries that erased anything since entry `after`, newest first."""
+        number = self.head.last_erasure
+        while number > after:
+            yield self.entry(number)
+            number = min(self.entry(number - 1).last_erasure, number - 1)
+
+    def file_entries(self) -> Iterator[Entry]:
+        """The entries that between them list the live record files, newest first."""
         number = self.head.last_files
         while number:
             entry = self.entry(number)
-            found += entry.files
-            if entry.rewrite:
-                found += entry.rewrite.kept
-                break
+            yield entry
             if entry.previous_files >= number:
-                raise CheckFailedError(f"{entry_path(number)} was changed: it points forward in the log.")
-            number = entry.previous_files
+                raise DamagedFileError(entry_path(number), "was changed: it points forward in the log.")
+            number = 0 if entry.rewrite else entry.previous_files
+
+    def record_files(self) -> list[RecordFile]:
+        """The live files, which between them have every record once, in order."""
+        found: list[RecordFile] = []
+        for entry in self.file_entries():
+            found += entry.files
+            found += entry.rewrite.kept if entry.rewrite else []
         return sorted(found, key=lambda file: file.first)

@@ -1,24 +1,30 @@
-"""Records: their fields, their hash, and their form in Parquet."""
+"""Records: their fields, their hash, and their form in Arrow."""
 
 import struct
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from itertools import accumulate
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
-from archiver.store import files
-from archiver.store.entries import RecordFile
-from archiver.store.parquet import ParquetSink, row_groups
-
 SALT_BYTES = 16
-_ROW_GROUP_BYTES = 3 << 20
 _NUMBERS = struct.Struct(">x16sqqqq?")
 _length = struct.Struct(">I").pack
+
+
+class Draft(msgspec.Struct, gc=False):
+    """What is to become a record, before a transaction has given it a number and a time."""
+
+    kind: str
+    key: str
+    body: bytes
+    subject: str | None = None
+    context: str = "{}"
+    replaces: int | None = None
+    missing: bool = False
 
 
 class Record(msgspec.Struct, gc=False):
@@ -33,8 +39,18 @@ class Record(msgspec.Struct, gc=False):
     subject: str | None
     context: str
     body: bytes
-    salt: bytes
+    salt: bytes = b""
     hash: bytes = b""
+    """Both are empty until the record's batch is sealed."""
+
+    @property
+    def is_stub(self) -> bool:
+        """Whether it was erased, which leaves None in every field but those of STUB_COLUMNS."""
+        return self.kind is None
+
+    def as_stub(self) -> "Record":
+        cleared = dict.fromkeys(name for name in self.__struct_fields__ if name not in STUB_COLUMNS)
+        return msgspec.structs.replace(self, **cleared)
 
     def compute_hash(self) -> bytes:
         kind, key, context = self.kind.encode(), self.key.encode(), self.context.encode()
@@ -85,38 +101,9 @@ def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
 
 
 def from_arrow(rows: pa.Table) -> list[Record]:
-    """An erased record comes back with None in every field but those of STUB_COLUMNS."""
     viewed_as: dict[str, pa.DataType] = {"observed_at": pa.int64(), "body": pa.binary()}
     columns: list[list[Any]] = [
         [value for chunk in rows[name].chunks for value in chunk.view(viewed_as.get(name, kind)).to_pylist()]
         for name, kind in _COLUMNS.items()
     ]
     return list(map(Record, *columns))
-
-
-def is_erased(record: Record) -> bool:
-    return not record.salt
-
-
-def record_sink(path: Path) -> ParquetSink:
-    return ParquetSink(
-        path,
-        SCHEMA,
-        _ROW_GROUP_BYTES,
-        use_dictionary=["snapshot", "kind", "context"],
-        column_encoding=dict.fromkeys(["seq", "observed_at", "replaces"], "DELTA_BINARY_PACKED"),
-        write_statistics=["seq", "snapshot", "kind"],
-        store_schema=False,
-    )
-
-
-def read_records(root: Path, record_files: Iterable[RecordFile], start: int = 1) -> Iterator[pa.Table]:
-    """The records from number `start` on, each file checked against its signed hash first."""
-    for file in record_files:
-        if file.end > start:
-            files.check_sha256(root, file.path, file.sha256)
-            seq = file.first
-            for rows in row_groups(root / file.path):
-                if seq + len(rows) > start:
-                    yield rows.slice(max(0, start - seq))
-                seq += len(rows)

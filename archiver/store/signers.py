@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from archiver.errors import UsageError
 from archiver.store.signing import KEY_TYPE
+from archiver.text_files import read_text
 
 PRINCIPAL = "archiver"
+_MOST_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Signer:
 
 def is_trusted(signers: Iterable[Signer], key: str, namespace: str, time: datetime) -> bool:
     return any(signer.key == key and signer.allows(namespace, time) for signer in signers)
+
+
+def read_signers(path: Path) -> list[Signer]:
+    return parse_signers(read_text(path, _MOST_BYTES), str(path))
 
 
 def parse_signers(text: str, name: str) -> list[Signer]:

@@ -12,11 +12,12 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from archiver.errors import CheckFailedError, UsageError
-from archiver.store import files
-from archiver.store.entries import NAMESPACE, Entry, parse_entry
+from archiver.errors import DamagedFileError, UsageError
+from archiver.store.entries import NAMESPACE, Entry, endorsement_message, entry_path, parse_entry
+from archiver.store.log import parse_entry_at, read_document
 
 KEY_TYPE = b"ssh-ed25519"
+EXPORT_NAMESPACE = "archiver-export"
 _BEGIN, _END = b"-----BEGIN SSH SIGNATURE-----", b"-----END SSH SIGNATURE-----"
 _SIGNATURE_BYTES = 64
 
@@ -75,25 +76,20 @@ class SigningKey:
         try:
             private = serialization.load_ssh_private_key(path.read_bytes(), password=None)
         except FileNotFoundError:
-            raise UsageError(
-                f"The signing key {path} does not exist. Put it back, or for a new archive run "
-                "`archiver init`. If it is lost, run `archiver rotate-key --lost`."
-            ) from None
+            raise UsageError(f"The key {path} does not exist. Check the path.") from None
         except (ValueError, TypeError, UnsupportedAlgorithm):
             private = None
         if not isinstance(private, Ed25519PrivateKey):
             raise UsageError(
                 f"{path} is not an Ed25519 key in OpenSSH's format without a passphrase. "
-                "Check `signing_key` in the config."
+                "Check that it is the right file; `ssh-keygen -t ed25519 -N ''` makes one."
             )
         return cls(private)
 
-    def save(self, path: Path) -> None:
-        text = self._private.private_bytes(
+    def private_text(self) -> bytes:
+        return self._private.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
         )
-        files.make_directory(path.parent)
-        files.publish_bytes(text, path.with_name(path.name + ".tmp"), path)
 
     def sign(self, message: bytes, namespace: str) -> bytes:
         return _armor(self.public_key, namespace, self._private.sign(_signed_data(namespace, message)))
@@ -104,16 +100,24 @@ class SigningKey:
 
 def read_signed_entry(document: bytes, name: str) -> Entry:
     """An entry whose signature holds under the key that it names. Whether to trust that key is not decided."""
-    entry = parse_entry(document, name)
+    return _checked(parse_entry(document, name), document, name)
+
+
+def sound_entry(root: Path, number: int) -> Entry:
+    """An entry on disk that is in its own place and whose signature holds."""
+    document = read_document(root, number)
+    return _checked(parse_entry_at(document, number), document, entry_path(number))
+
+
+def _checked(entry: Entry, document: bytes, name: str) -> Entry:
     if not is_signed_document(document, entry.key, NAMESPACE):
-        raise CheckFailedError(f"{name} was changed: its signature does not hold.")
+        raise DamagedFileError(name, "was changed: its signature does not hold.")
     return entry
 
 
-def check_key_is_current(head: Entry, key: SigningKey) -> None:
-    if key.public_key != head.key:
-        raise UsageError(
-            f"This archive is signed with {fingerprint(head.key)}, but the configured key is "
-            f"{fingerprint(key.public_key)}. Point `signing_key` at the right key, or if that is lost, "
-            "run `archiver rotate-key --lost`."
-        )
+def is_endorsed(entry: Entry) -> bool:
+    """Whether this is a rotation that the retired key agreed to."""
+    if not (entry.rotation and entry.rotation.endorsement and entry.previous):
+        return False
+    message = endorsement_message(entry.archive, entry.previous, entry.key)
+    return is_signed(message, entry.rotation.endorsement.encode(), entry.rotation.retired_key, NAMESPACE)

@@ -1,15 +1,44 @@
 """archive.duckdb: the views in a file, for other DuckDB clients. The archiver never queries it."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 import duckdb
+import msgspec
 
+from archiver.ranges import Ranges
+from archiver.store.entries import RecordFile
 from archiver.tables import engine
+from archiver.tables.definitions import views_version
+from archiver.tables.manifest import Manifest
 from archiver.tables.sources import Sources
 from archiver.tables.views import Views
 
 PATH = "archive.duckdb"
+JOURNAL = f"{PATH}.wal"
 _BLOCK_BYTES = 16384
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """What the file was made from. It has this inside it, signed, which lets `verify` make its views again."""
+
+    manifest: Manifest
+    root: str
+    views_version: str
+    duckdb_version: str
+    damaged_record_files: list[str] = []
+
+    @classmethod
+    def of(cls, manifest: Manifest, root: Path, damaged_record_files: list[str]) -> Self:
+        return cls(manifest, str(root), views_version(), duckdb.__version__, damaged_record_files)
+
+    @property
+    def is_of_this_release(self) -> bool:
+        return (self.views_version, self.duckdb_version) == (views_version(), duckdb.__version__)
+
+    def sources(self, record_files: Sequence[RecordFile], unread: Ranges) -> Sources:
+        return Sources(Path(self.root), self.manifest.tables(), record_files, unread, self.damaged_record_files)
 
 
 def _attach(connection: duckdb.DuckDBPyConnection, path: Path, options: str) -> None:
@@ -17,7 +46,7 @@ def _attach(connection: duckdb.DuckDBPyConnection, path: Path, options: str) -> 
 
 
 def write_database(path: Path, sources: Sources, origin: bytes) -> None:
-    """`origin` is the signed statement of what the views read, which lets `verify` make them again."""
+    """`origin` is an `Origin` as a signed document."""
     with engine.connect(path.with_name("spill")) as connection:
         _attach(connection, path, f"STORAGE_VERSION 'v1.4.0', BLOCK_SIZE {_BLOCK_BYTES}")
         connection.execute("BEGIN")

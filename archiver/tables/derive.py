@@ -1,9 +1,8 @@
-"""Records and log entries to typed Parquet rows. The same records always give the same rows in one order."""
+"""Records to typed rows, by the steps that tables.toml declares. The same records always give the same rows."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import cached_property
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,32 +11,12 @@ import pyarrow as pa
 
 from archiver.jsontext import without_lone_surrogates
 from archiver.store import records
-from archiver.store.entries import Entry, RecordFile
-from archiver.store.log import Log
 from archiver.store.parquet import ParquetSink
-from archiver.store.staging import Background
 from archiver.tables import engine
-from archiver.tables.definitions import sql_files
+from archiver.tables.definitions import Step, declarations, sql_files
 
 _ROW_GROUP_BYTES = 6 << 20
 _BATCHES_BETWEEN_TRIMS = 48
-_TIME = pa.timestamp("us", "UTC")
-_COUNTS = ("new", "changed", "missing", "requests")
-_SNAPSHOT_COLUMNS: dict[str, pa.DataType] = {
-    "snapshot": pa.int64(),
-    "status": pa.string(),
-    "started_at": _TIME,
-    "finished_at": _TIME,
-    "is_full": pa.bool_(),
-    "new_records": pa.int64(),
-    "changed_records": pa.int64(),
-    "missing_records": pa.int64(),
-    "requests": pa.int64(),
-    "problems": pa.string(),
-    "entry": pa.int64(),
-    "entry_hash": pa.string(),
-    "observed_at": _TIME,
-}
 _SOURCE = """
     SELECT kind, key, subject, context, body, replaces, hash, {
         'missing_since': CASE WHEN missing THEN observed_at END, 'observed_at': observed_at,
@@ -46,89 +25,24 @@ _SOURCE = """
 """
 
 
-def table_sink(path: Path, schema: pa.Schema) -> ParquetSink:
-    return ParquetSink(path, schema, _ROW_GROUP_BYTES, store_schema=False)
+class TableWriter:
+    """One table's rows into one file. Where the batches happened to end leaves no mark on the rows."""
 
-
-class Deriver:
-    """Writes one file for each table that gets rows. With `every_table`, empty ones get a file too."""
-
-    def __init__(self, directory: Path, every_table: bool) -> None:
-        self._directory = directory
-        self._every_table = every_table
-        self._sinks: dict[str, ParquetSink] = {}
+    def __init__(self, table: str, path: Path, schema: pa.Schema) -> None:
+        step = declarations().steps.get(table)
+        self.path = path
+        self._sink = ParquetSink(path, schema, _ROW_GROUP_BYTES, store_schema=False)
+        self._is_once_per_snapshot = bool(step and step.once_per_snapshot)
         self._seen: set[tuple[Any, ...]] = set()
         self._seen_in = 0
-        self._json_columns: dict[str, list[int]] = {}
-        self._batches = count()
 
-    @cached_property
-    def _connection(self) -> duckdb.DuckDBPyConnection:
-        # A batch bounds the memory, and a budget would only turn one huge record into a failure.
-        connection = engine.connect(self._directory / "spill", memory=None)
-        connection.execute("SET threads = 1;" + sql_files("derive")["_macros"])
-        return connection
+    def write(self, rows: pa.Table) -> None:
+        self._sink.write(self._unseen(rows) if self._is_once_per_snapshot else rows)
 
-    def add_stored(self, log: Log, record_files: Iterable[RecordFile], start: int) -> None:
-        background = Background()
-        try:
-            for rows in records.read_records(log.root, record_files, start):
-                background.run(self.add_records, rows)
-            background.wait()
-        finally:
-            background.close()
-
-    def add_records(self, rows: pa.Table) -> None:
-        if next(self._batches) % _BATCHES_BETWEEN_TRIMS == 0:
-            pa.default_memory_pool().release_unused()  # Otherwise the heap creeps up for as long as this runs.
-        kinds = set(rows["kind"].to_pylist())
-        self._connection.register("batch", _parseable(rows))
-        derived: dict[str, pa.Table] = {}
-        for name, query in sorted(sql_files("derive").items(), key=lambda item: "-- table:" in item[1]):
-            if header := re.match(r"-- kind: (.*)", query):
-                wanted = header[1].split()
-                if wanted == ["any"]:
-                    source = _SOURCE
-                elif kinds.intersection(wanted) or not len(rows):
-                    source = f"{_SOURCE} WHERE kind IN ({', '.join(map(engine.sql_literal, wanted))})"
-                else:
-                    continue
-            elif (header := re.match(r"-- table: (.*)", query)) and header[1] in derived:
-                self._connection.register("derived", derived[header[1]])
-                source = "FROM derived"
-            else:
-                continue
-            relation = self._connection.sql(f"WITH source AS ({source})\n{query}")
-            if name not in self._json_columns:  # Asking for the types plans the query a second time.
-                self._json_columns[name] = [at for at, kind in enumerate(relation.types) if str(kind) == "JSON"]
-            derived[name] = _marked_as_json(relation.to_arrow_table(), self._json_columns[name])
-            self._write(name, self._unseen(derived[name]) if "-- once per snapshot" in query else derived[name])
-
-    def add_entries(self, log: Log, start: int) -> None:
-        rows = (_snapshot_row(log, entry) for entry in log.entries(start) if entry.capture)
-        schema = pa.schema(_SNAPSHOT_COLUMNS)
-        while batch := list(islice(rows, 10_000)):
-            self._write("snapshots", pa.table(list(map(list, zip(*batch, strict=True))), schema=schema))
-        self._write("snapshots", schema.empty_table())
-
-    def finish(self) -> dict[str, Path]:
-        if self._every_table:
-            self.add_records(records.SCHEMA.empty_table())
-        for sink in self._sinks.values():
-            sink.close()
-        if "_connection" in vars(self):
-            self._connection.close()
-            pa.default_memory_pool().release_unused()
-        return {name: sink.path for name, sink in self._sinks.items()}
-
-    def _write(self, name: str, rows: pa.Table) -> None:
-        if len(rows) or self._every_table:
-            if name not in self._sinks:
-                self._sinks[name] = table_sink(self._directory / f"{name}.parquet", rows.schema)
-            self._sinks[name].write(rows)
+    def close(self) -> None:
+        self._sink.close()
 
     def _unseen(self, rows: pa.Table) -> pa.Table:
-        """Drop what an earlier batch of the snapshot gave, so that where batches end leaves no mark."""
         kept = []
         for row in rows.to_pylist():
             if row["snapshot"] != self._seen_in:
@@ -138,6 +52,80 @@ class Deriver:
                 self._seen.add(identity)
                 kept.append(row)
         return pa.Table.from_pylist(kept, schema=rows.schema)
+
+
+class Deriver:
+    """Derives batches of records, and gathers the rows in a file for each table that gets any."""
+
+    def __init__(self, new_path: Callable[[str], Path]) -> None:
+        """`new_path` turns a name into a path that nothing has yet."""
+        self._new_path = new_path
+        self._writers: dict[str, TableWriter] = {}
+        self._json_columns: dict[str, list[int]] = {}
+        self._batches = count()
+
+    @cached_property
+    def _connection(self) -> duckdb.DuckDBPyConnection:
+        # A batch bounds the memory, and a budget would only turn one huge record into a failure.
+        connection = engine.connect(self._new_path("spill"), memory=None)
+        connection.execute("SET threads = 1;" + sql_files("derive")["_macros"])
+        return connection
+
+    def add(self, batch: pa.Table) -> None:
+        if next(self._batches) % _BATCHES_BETWEEN_TRIMS == 0:
+            pa.default_memory_pool().release_unused()  # Otherwise the heap creeps up for as long as this runs.
+        kinds = set(batch["kind"].to_pylist())
+        tables = [table for table, step in declarations().steps.items() if _reads_any(step, kinds)]
+        for table, rows in self._derive(batch, tables).items():
+            if len(rows):
+                if table not in self._writers:
+                    self._writers[table] = TableWriter(table, self._new_path(table), rows.schema)
+                self._writers[table].write(rows)
+
+    def finish_files(self) -> dict[str, Path]:
+        """The files of the batches added since the last call, by table."""
+        writers, self._writers = self._writers, {}
+        for writer in writers.values():
+            writer.close()
+        return {table: writer.path for table, writer in writers.items()}
+
+    def blanks(self, tables: list[str]) -> dict[str, Path]:
+        """For each table, a file with its columns and no rows."""
+        steps = declarations().steps
+        needed = [table for table in steps if table in tables or any(steps[t].from_table == table for t in tables)]
+        derived = self._derive(records.SCHEMA.empty_table(), needed) if needed else {}
+        writers = {table: TableWriter(table, self._new_path(table), derived[table].schema) for table in tables}
+        for writer in writers.values():
+            writer.close()
+        return {table: writer.path for table, writer in writers.items()}
+
+    def close(self) -> None:
+        if "_connection" in vars(self):
+            self._connection.close()
+            pa.default_memory_pool().release_unused()
+
+    def _derive(self, batch: pa.Table, tables: list[str]) -> dict[str, pa.Table]:
+        """The rows that one batch gives. They depend on nothing but that batch."""
+        self._connection.register("batch", _parseable(batch))
+        derived: dict[str, pa.Table] = {}
+        for table in tables:
+            step, source = declarations().steps[table], _SOURCE
+            if step.from_table:
+                self._connection.register("derived", derived[step.from_table])
+                source = "FROM derived"
+            elif step.kinds:
+                source += f" WHERE kind IN ({', '.join(map(engine.sql_literal, step.kinds))})"
+            relation = self._connection.sql(f"WITH source AS ({source})\n{sql_files('derive')[table]}")
+            if table not in self._json_columns:  # Asking for the types plans the query a second time.
+                self._json_columns[table] = [at for at, kind in enumerate(relation.types) if str(kind) == "JSON"]
+            derived[table] = _marked_as_json(relation.to_arrow_table(), self._json_columns[table])
+        return derived
+
+
+def _reads_any(step: Step, kinds: set[str]) -> bool:
+    if step.from_table:
+        return _reads_any(declarations().steps[step.from_table], kinds)
+    return not step.kinds or not kinds.isdisjoint(step.kinds)
 
 
 def _parseable(rows: pa.Table) -> pa.Table:
@@ -156,13 +144,3 @@ def _marked_as_json(rows: pa.Table, columns: list[int]) -> pa.Table:
         marked = [pa.ExtensionArray.from_storage(pa.json_(), chunk) for chunk in rows.column(at).chunks]
         rows = rows.set_column(at, rows.column_names[at], pa.chunked_array(marked, pa.json_()))
     return rows
-
-
-def _snapshot_row(log: Log, entry: Entry) -> tuple[Any, ...]:
-    capture = entry.capture
-    assert capture
-    return (
-        *(entry.snapshot, capture.status, capture.started_at, entry.time, capture.full),
-        *(capture.counts.get(name, 0) for name in _COUNTS),
-        *(" ".join(capture.problems) or None, entry.number, log.hash(entry.number), entry.time),
-    )

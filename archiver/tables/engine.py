@@ -5,8 +5,6 @@ from pathlib import Path
 
 import duckdb
 
-from archiver.errors import CheckFailedError
-
 DEFAULT_MEMORY = "160MB"
 _TYPICAL_ROW_BYTES = 16
 
@@ -49,8 +47,5 @@ def read_parquet(paths: list[Path]) -> str:
     # DuckDB would take [, * and ? for a glob, and a folder named a=b for a partition.
     names = (sql_literal(re.sub(r"[\[*?]", r"[\g<0>]", str(path))) for path in paths)
     # Left alone it guesses the rows from the first file, and then builds a join on the wrong side.
-    try:
-        rows = 1 + sum(path.stat().st_size for path in paths) // _TYPICAL_ROW_BYTES
-    except FileNotFoundError as error:
-        raise CheckFailedError(f"{error.filename} is missing.") from None
+    rows = 1 + sum(path.stat().st_size for path in paths) // _TYPICAL_ROW_BYTES
     return f"read_parquet([{', '.join(names)}], hive_partitioning = false, explicit_cardinality = {rows})"

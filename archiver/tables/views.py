@@ -1,5 +1,6 @@
 """The views that every reader sees, created in a connection as its queries need them."""
 
+import os
 import re
 from collections.abc import Iterable
 from string import Template
@@ -7,15 +8,16 @@ from string import Template
 import duckdb
 from msgspec.structs import replace
 
+from archiver.bland import vocabulary
+from archiver.errors import HOW_TO_REPAIR, DamagedFileError
 from archiver.tables import engine, wide
-from archiver.tables.definitions import TableInfo, descriptions, sql_files
+from archiver.tables.definitions import TableInfo, declarations, sql_files
 from archiver.tables.sources import Sources
 
-_NO_RECORDS = """(
+_RECORD_COLUMNS = """
     SELECT 0::BIGINT AS seq, seq AS snapshot, now() AS observed_at, seq AS replaces, false AS missing, '' AS kind,
         '' AS key, '' AS subject, '' AS context, '' AS body, ''::BLOB AS salt, ''::BLOB AS hash
-    LIMIT 0
-)"""
+"""
 # A query that asks about the catalog, or names tables in a way that words do not show, needs every view.
 _NEEDS_ALL = re.compile(r"\b(information_schema|duckdb_\w+|pg_\w+|sqlite_\w+|show|pragma|export|query\w*)\b")
 
@@ -23,12 +25,12 @@ _NEEDS_ALL = re.compile(r"\b(information_schema|duckdb_\w+|pg_\w+|sqlite_\w+|sho
 def fixed_views() -> dict[str, tuple[str, TableInfo]]:
     """The SQL and description of each view that every archive has."""
     texts, views = sql_files("views"), {}
-    for name, info in descriptions().tables.items():
+    for name, info in declarations().tables.items():
         if info.history:
             every_version = texts["_history"].replace("$source", texts.get(f"_{name}", f"${name}"))
             latest = f"SELECT * EXCLUDE (valid_from, valid_to) FROM {name}_history WHERE valid_to IS NULL"
             about, order = f"Every version of {name}.", f"record_seq, {info.order}"
-            views[name] = latest, info
+            views[name] = latest, replace(info, needs=[f"{name}_history"])
             views[f"{name}_history"] = every_version, replace(info, about=about, order=order)
         else:
             views[name] = texts[name], info
@@ -48,7 +50,8 @@ class Views:
         self._connection = connection
         self._sources = sources
         self._as_of = f"least({2**62 if snapshot is None else snapshot}, getvariable('snapshot')::BIGINT)"
-        self._unchecked = {*sources.listed, "records"} if checked else set()
+        self._checked = checked
+        self._used: set[str] = set()
         self._views = fixed_views()
         self._has_wide_views = False
         self._created: set[str] = set()
@@ -81,11 +84,15 @@ class Views:
             elif info := self.info(name):
                 self._created.add(name)
                 template = self._views[name][0]
-                statements |= self.statements(re.findall(r"(?:FROM|JOIN) (\w+)", template))
-                statements |= self.statements(re.findall("answers_differ", template))
+                statements |= self.statements(info.needs)
                 statements[name] = f"CREATE OR REPLACE VIEW {name} AS {self._expand(template)}\n;"
                 statements[name] += _comments(name, info)
         return statements
+
+    def check_used_files(self) -> None:
+        """Compare the files under the views created so far with their signed hashes."""
+        for table in sorted(self._used):
+            self._sources.check(table)
 
     def _expand(self, template: str) -> str:
         names = Template(template).get_identifiers()
@@ -94,15 +101,42 @@ class Views:
     def _source(self, table: str) -> str:
         if table == "as_of":
             return self._as_of
-        if table in self._unchecked:
+        if table in vocabulary.IN_SQL:
+            return vocabulary.IN_SQL[table]
+        if table == "replaced" and self._sources.unread:
+            return self._replaced_after_damage()
+        if table == "records" and (damaged := self._sources.damaged_record_files):
+            self._used.add(table)
+            complaint = engine.sql_literal(f"{damaged[0]} is damaged. {HOW_TO_REPAIR}")
+            return f"({_RECORD_COLUMNS} WHERE error({complaint}) IS NULL)"
+        return self._stored(table)
+
+    def _stored(self, table: str) -> str:
+        if self._checked and table not in self._used:
             self._sources.check(table)
-            self._unchecked.remove(table)
+        self._used.add(table)
         paths = self._sources.paths(table)
         if not paths:
-            return _NO_RECORDS
+            return f"({_RECORD_COLUMNS} LIMIT 0)"
+        try:
+            rows = engine.read_parquet(paths)
+        except FileNotFoundError as error:
+            raise DamagedFileError(os.path.relpath(error.filename, self._sources.root), "is missing.") from None
         if table == "erasures":  # An erasure reaches back into every snapshot.
-            return engine.read_parquet(paths)
-        return f"(FROM {engine.read_parquet(paths)} WHERE snapshot <= {self._as_of})"
+            return rows
+        return f"(FROM {rows} WHERE snapshot <= {self._as_of})"
+
+    def _replaced_after_damage(self) -> str:
+        versions = [
+            f"SELECT record_seq, snapshot, json_array('{table}', {step.identity})::TEXT AS identity "
+            f"FROM {self._stored(table)}"
+            for table, step in declarations().steps.items()
+            if step.identity
+        ]
+        unread = [f"earlier.record_seq BETWEEN {start} AND {end - 1}" for start, end in self._sources.unread]
+        return Template(sql_files("views")["_replaced_after_damage"]).substitute(
+            versions=" UNION ALL ".join(versions), named=self._stored("replaced"), is_unread=" OR ".join(unread)
+        )
 
     def _add_wide_views(self) -> None:
         if not self._has_wide_views:
@@ -114,6 +148,6 @@ class Views:
 def _comments(name: str, info: TableInfo) -> str:
     comments = [f"COMMENT ON VIEW {name} IS {engine.sql_literal(info.about)};"]
     for column, comment in info.columns.items():
-        text = engine.sql_literal(comment or descriptions().columns[column])
+        text = engine.sql_literal(comment or declarations().columns[column])
         comments.append(f"COMMENT ON COLUMN {name}.{engine.sql_identifier(column)} IS {text};")
     return "".join(comments)

@@ -74,5 +74,5 @@ def views(rows: Iterable[tuple[object, ...]]) -> dict[str, tuple[str, TableInfo]
             {part: text.replace("$", "$$") for part, text in parts.items()}
         )
         about = _printable(f"One row per call for disposition {key} of agent {values[0].agent_id}.")
-        found[name] = sql, TableInfo(about, order="call_id", columns=comments)
+        found[name] = sql, TableInfo(about, order="call_id", needs=["production_runs"], columns=comments)
     return found

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from archiver import ranges
 from archiver.errors import CheckFailedError
 from archiver.store import files
 from archiver.store.entries import (
@@ -13,13 +14,13 @@ from archiver.store.entries import (
     Entry,
     NewerFormatError,
     RecordFile,
-    endorsement_message,
+    Rewrite,
     entry_path,
+    written_for,
 )
-from archiver.store.log import listing
+from archiver.store.log import listing, read_document
 from archiver.store.merkle import MerkleRoot
-from archiver.store.rewrite import written_by
-from archiver.store.signing import fingerprint, is_signed, read_signed_entry
+from archiver.store.signing import fingerprint, is_endorsed, sound_entry
 from archiver.verification.report import Verdict
 from archiver.verification.trust import Signed
 
@@ -28,7 +29,7 @@ class Commit(NamedTuple):
     number: int
     snapshot: int
     records: Added
-    erased: frozenset[str]
+    erasure: Rewrite | None
 
 
 @dataclass
@@ -46,7 +47,7 @@ def check_chain(root: Path) -> Chain:
     on_disk = {f"records/{name}" for name in files.names_in(root / "records")}
     numbers, strays = listing(root)
     chain = Chain()
-    retired: dict[str, RecordFile] = {}
+    retired: dict[RecordFile, int] = {}
     retired_keys: set[str] = set()
     fail = chain.verdict.fail
     for path in strays:
@@ -61,11 +62,8 @@ def check_chain(root: Path) -> Chain:
             )
             before = None
         try:
-            document = (root / name).read_bytes()
-            entry = read_signed_entry(document, name)
-            if entry.number != number:
-                raise CheckFailedError(f"{name} is out of place: it holds entry {entry.number}.")
-        except (CheckFailedError, NewerFormatError, IsADirectoryError) as error:
+            entry, document = sound_entry(root, number), read_document(root, number)
+        except (CheckFailedError, NewerFormatError) as error:
             fail(error)
             before = None
             continue
@@ -79,13 +77,13 @@ def check_chain(root: Path) -> Chain:
                 )
         if entry.rewrite:
             retired |= {
-                path: chain.live[path] for path in entry.rewrite.retired if path in on_disk and path in chain.live
+                chain.live[path]: number for path in entry.rewrite.retired if path in on_disk and path in chain.live
             }
             chain.live = {file.path: file for file in entry.rewrite.kept}
         chain.live |= {file.path: file for file in entry.files}
-        erased = frozenset(entry.rewrite.erased if entry.rewrite else ())
-        if entry.records.count or erased:
-            chain.commits.append(Commit(number, entry.snapshot, entry.records, erased))
+        erasure = entry.rewrite if entry.rewrite and entry.rewrite.stub_count else None
+        if entry.records.count or erasure:
+            chain.commits.append(Commit(number, entry.snapshot, entry.records, erasure))
         chain.signed.append(Signed(name, entry.key, NAMESPACE, entry.time))
         chain.head, before = entry, (entry, hashlib.sha256(document).hexdigest())
     _check_files(root, chain, on_disk, retired)
@@ -115,19 +113,20 @@ def _breaks_rule(
     last, last_hash = before
     if entry.previous != last_hash or entry.archive != last.archive:
         return f"does not follow {entry_path(last.number)}: one of them was replaced."
-    erasure = entry.number if entry.rewrite and entry.rewrite.erased else last.last_erasure
+    erasure = entry.number if entry.rewrite and entry.rewrite.stub_count else last.last_erasure
     expected = (last.snapshot + bool(entry.capture), last.records.end, last.last_files, erasure)
     if (entry.snapshot, entry.records.first, entry.previous_files, entry.last_erasure) != expected:
         return "does not go on from the numbers in the entry before it."
+    if entry.format < last.format or any(ranges.left_out(entry.unread, *unread) for unread in last.unread):
+        return "takes back what the entry before it declared."
     if entry.rotation:
-        message, endorsement = (endorsement_message(last.archive, last_hash, entry.key), entry.rotation.endorsement)
         if entry.rotation.retired_key != last.key or entry.key in {last.key, *retired_keys}:
             return "does not replace the current key with a new one."
-        if endorsement is not None and not is_signed(message, endorsement.encode(), last.key, NAMESPACE):
+        if entry.rotation.endorsement is not None and not is_endorsed(entry):
             return "is not endorsed by the key that it retires."
     elif entry.key != last.key:
         return f"is signed by {fingerprint(entry.key)}, which is not the archive's key at that point."
-    if any(written_by(file.path) != entry.number for file in entry.files):
+    if any(written_for(file.path) != entry.number for file in entry.files):
         return "lists a file that is named for another entry."
     if entry.rewrite and live is not None:
         kept = [file for file in live.values() if file.path not in entry.rewrite.retired]
@@ -136,19 +135,21 @@ def _breaks_rule(
     return None
 
 
-def _check_files(root: Path, chain: Chain, on_disk: set[str], retired: dict[str, RecordFile]) -> None:
+def _check_files(root: Path, chain: Chain, on_disk: set[str], retired: dict[RecordFile, int]) -> None:
+    """`retired` has each retired file that is still on disk, with the entry that retired it."""
     verdict, log_is_sound = chain.verdict, not chain.verdict.faults
-    for file in [*chain.live.values(), *(file for file in retired.values() if (root / file.path).exists())]:
+    for file in [*chain.live.values(), *(file for file in retired if (root / file.path).exists())]:
         try:
             files.check_sha256(root, file.path, file.sha256)
         except CheckFailedError as error:
             verdict.fail(error)
     if not chain.head or not log_is_sound:
         return
-    for path in sorted(on_disk - chain.live.keys() - retired.keys()):
-        if written_by(path) == chain.head.number + 1:
+    staged = {name for folder in files.names_in(root / "tmp") for name in files.names_in(root / "tmp" / folder)}
+    for path in sorted(on_disk - chain.live.keys() - {file.path for file in retired}):
+        if written_for(path) == chain.head.number + 1 or Path(path).name in staged:
             verdict.notes.append(f"{path} is from a run that has not committed. Nothing reads it.")
         elif (root / path).exists():
             verdict.fail(f"{path} is not listed in the log.")
-    if any((written_by(path) or 0) < chain.head.last_erasure for path in retired):
+    if any(number <= chain.head.last_erasure for number in retired.values()):
         verdict.notes.append("An erasure was cut short, and its content is still on disk. Run `archiver rebuild`.")

@@ -8,10 +8,12 @@ import msgspec
 import pyarrow as pa
 
 from archiver.errors import CheckFailedError
-from archiver.store.entries import RecordFile, entry_path
+from archiver.ranges import Ranges
+from archiver.store.batch import Batch
+from archiver.store.entries import RecordFile, Rewrite, entry_path
 from archiver.store.merkle import MerkleRoot
 from archiver.store.parquet import row_groups
-from archiver.store.records import SALT_BYTES, SCHEMA, STUB_COLUMNS, Record, from_arrow, is_erased
+from archiver.store.records import SALT_BYTES, SCHEMA, STUB_COLUMNS, Record, from_arrow
 from archiver.tables import engine
 from archiver.verification.chain import Chain
 
@@ -22,17 +24,17 @@ class _Erasure(msgspec.Struct):
     record_hashes: list[str]
 
 
-def check_records(root: Path, chain: Chain, scratch: Path, on_rows: Callable[[pa.Table], None]) -> None:
+def check_records(root: Path, chain: Chain, scratch: Path, on_batch: Callable[[Batch], None]) -> None:
     """Raises at the first fault. The files must have passed their own hashes."""
     live = sorted(chain.live.values(), key=lambda file: file.first)
-    records = _records(root, live, on_rows)
+    records = _records(root, live, on_batch)
     stubs: dict[str, str] = {}
     for commit in chain.commits:
         tree, explained, path = MerkleRoot(), set(), entry_path(commit.number)
         for seq, (path, record) in enumerate(islice(records, commit.records.count), commit.records.first):
             if (record.seq, record.snapshot) != (seq, commit.snapshot) or not record.hash:
                 raise CheckFailedError(f"{path} holds record {record.seq} where record {seq} belongs.")
-            if is_erased(record) and all(getattr(record, name) is None for name in _CONTENT):
+            if record.is_stub and all(getattr(record, name) is None for name in _CONTENT):
                 stubs[record.hash.hex()] = f"{path} lacks the content of record {seq}, which no entry erased."
             elif not _matches_its_hash(record):
                 raise CheckFailedError(f"{path}: record {seq} was changed. It does not match its hash.")
@@ -41,14 +43,21 @@ def check_records(root: Path, chain: Chain, scratch: Path, on_rows: Callable[[pa
             tree.extend((record.hash,))
         if (tree.count, tree.hexdigest()) != (commit.records.count, commit.records.root):
             raise CheckFailedError(f"{path} does not hold the records that {entry_path(commit.number)} signed.")
-        if explained != commit.erased or not all(stubs.pop(erased, None) for erased in commit.erased):
+        if not _accounts_for(commit.erasure, explained) or not all(stubs.pop(erased, None) for erased in explained):
             raise CheckFailedError(f"{entry_path(commit.number)} does not match its erasure record or its stubs.")
     if stubs:
         raise CheckFailedError(next(iter(stubs.values())))
     if extra := next(records, None):
         raise CheckFailedError(f"{extra[0]} holds record {extra[1].seq}, which no entry signed.")
     if live:
-        _check_versions(root, live, scratch)
+        _check_versions(root, live, chain.head.unread if chain.head else [], scratch)
+
+
+def _accounts_for(erasure: Rewrite | None, hashes: set[str]) -> bool:
+    """Whether an entry erased just the records that its own erasure records name."""
+    if erasure is None:
+        return not hashes
+    return erasure.stub_count == len(hashes) and hashes.issuperset(erasure.erased)
 
 
 def _matches_its_hash(record: Record) -> bool:
@@ -59,7 +68,7 @@ def _matches_its_hash(record: Record) -> bool:
     return whole and record.compute_hash() == record.hash
 
 
-def _records(root: Path, live: list[RecordFile], on_rows: Callable[[pa.Table], None]) -> Iterator[tuple[str, Record]]:
+def _records(root: Path, live: list[RecordFile], on_batch: Callable[[Batch], None]) -> Iterator[tuple[str, Record]]:
     seq = 1
     for file in live:
         first = seq
@@ -67,7 +76,8 @@ def _records(root: Path, live: list[RecordFile], on_rows: Callable[[pa.Table], N
             for rows in row_groups(root / file.path):
                 if rows.schema != SCHEMA:
                     raise CheckFailedError(f"{file.path} does not have the columns of a record file.")
-                on_rows(rows)
+                if len(rows):
+                    on_batch(Batch(rows))
                 seq += len(rows)
                 for record in from_arrow(rows):
                     yield file.path, record
@@ -77,12 +87,22 @@ def _records(root: Path, live: list[RecordFile], on_rows: Callable[[pa.Table], N
             raise CheckFailedError(f"{file.path} does not hold the span of records that the log gives for it.")
 
 
-def _check_versions(root: Path, live: list[RecordFile], scratch: Path) -> None:
-    """Queries find the latest version through `replaces`, so a false one could hide a record."""
+def _check_versions(root: Path, live: list[RecordFile], unread: Ranges, scratch: Path) -> None:
+    """Queries find the latest version through `replaces`, so a false one could hide a record.
+
+    A version that the log says was unread need not be named: the record may name an older one, or none.
+    """
+    was_unread = " OR ".join(f"previous BETWEEN {start} AND {end - 1}" for start, end in unread) or "false"
+    older = "list(seq) OVER (versions ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)" if unread else "[0]"
     with engine.connect(scratch / "spill", memory="96MB") as connection:
         wrong = connection.sql(f"""
-            SELECT seq FROM {engine.read_parquet([root / file.path for file in live])} WHERE salt IS NOT NULL
-            QUALIFY replaces IS DISTINCT FROM lag(seq) OVER (PARTITION BY md5_number(kind || ' ' || key) ORDER BY seq)
+            SELECT seq FROM (
+                SELECT seq, replaces, lag(seq) OVER versions AS previous, {older} AS older
+                FROM {engine.read_parquet([root / file.path for file in live])} WHERE salt IS NOT NULL
+                WINDOW versions AS (PARTITION BY md5_number(kind || ' ' || key) ORDER BY seq)
+            )
+            WHERE replaces IS DISTINCT FROM previous
+                AND NOT coalesce(({was_unread}) AND (replaces IS NULL OR list_contains(older, replaces)), false)
             LIMIT 1
         """).fetchall()
     for (seq,) in wrong:

@@ -1,6 +1,7 @@
 """Checking that what queries read, tables/ and archive.duckdb, says what the records say."""
 
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,22 +10,25 @@ import duckdb
 import msgspec
 import pyarrow as pa
 
+from archiver import ranges
 from archiver.errors import CheckFailedError
 from archiver.store import files
+from archiver.store.batch import Batch
 from archiver.store.log import Log
 from archiver.store.parquet import row_groups
 from archiver.tables import database
 from archiver.tables import manifest as manifests
+from archiver.tables.database import Origin
+from archiver.tables.definitions import declarations
 from archiver.tables.derive import Deriver
-from archiver.tables.manifest import Manifest, TableFile
-from archiver.tables.sources import Sources
-from archiver.tables.updater import Origin, engine_versions, matches_its_name, table_files_on_disk
+from archiver.tables.manifest import Manifest, Part, TableFile
+from archiver.tables.snapshots import write_snapshots
 from archiver.verification.report import Verdict
 
 _REBUILD = "Run `archiver rebuild`."
 
 
-class CacheCheck:
+class TablesCheck:
     """Make it before the log is read: a writer publishes these after their entry, so they are never ahead."""
 
     def __init__(self, root: Path, scratch: Path) -> None:
@@ -40,8 +44,8 @@ class CacheCheck:
         self._manifest: Manifest | None = None
         self._origin: Origin | None = None
         self._catalog: tuple[bytes, list[tuple[object, ...]]] = b"", []
-        self._deriver = Deriver(scratch, every_table=True)
-        self._records_end = 0
+        self._deriver = Deriver(self._new_path)
+        self._parts_to_come: list[Part] = []
 
     def begin(self, log: Log, chain: Verdict) -> None:
         """Check the manifest and the files' hashes. Tables from a lost entry are a fault of the `chain`."""
@@ -51,10 +55,10 @@ class CacheCheck:
         except CheckFailedError as error:
             self.verdict.fail(error)
         # Other clients still read what archive.duckdb lists, so losing the manifest must not spare those files.
-        if not manifest and self._origin and not manifests.why_unusable(self._origin.manifest, log):
+        if not manifest and self._origin and not _why_not_comparable(self._origin.manifest, log):
             manifest = self._origin.manifest
         if manifest:
-            self._manifest, self._records_end = manifest, log.entry(manifest.entry).records.end
+            self._manifest, self._parts_to_come = manifest, list(manifest.parts)
 
     def _usable_manifest(self, log: Log, chain: Verdict) -> Manifest | None:
         if self._document is None:
@@ -63,42 +67,66 @@ class CacheCheck:
             return None
         try:
             manifest = manifests.parse(self._document)
-            if manifest.key is not None and not manifests.is_ahead(manifest, log):
+            if manifest.key is not None:
                 manifests.check_signature(manifest, self._document, log)
         except CheckFailedError as error:
             self.verdict.fail(error)
             return None
-        if manifests.is_ahead(manifest, log):
+        if manifest.key is not None and manifests.is_ahead(manifest, log):
             chain.fail(
                 f"{manifests.PATH} was built from log entry {manifest.entry}, which is now missing or different."
             )
             return None
         self._check_hashes(manifest)
-        if reason := manifests.why_unusable(manifest, log):
-            self._stale(f"The tables {reason}, so queries pass them over.")
+        if _counts_a_record_twice(manifest, log):
+            self.verdict.fail(f"{manifests.PATH} does not list the tables that the records give.")
+            return None
+        if reason := _why_not_comparable(manifest, log):
+            self._stale(f"The tables {reason}, so queries go back to the records.")
             return None
         if manifest.entry < log.head.number:
             self._stale(f"The tables are behind the log, at snapshot {manifest.snapshot}.")
         return manifest
 
-    def add_records(self, rows: pa.Table) -> None:
-        if (wanted := self._records_end - rows["seq"][0].as_py()) > 0:
-            self._deriver.add_records(rows.slice(0, wanted))
+    def take_in(self, batch: Batch) -> None:
+        """Takes every record, in order. Each part is compared as soon as its last record has come."""
+        rows = batch.rows()
+        while self._parts_to_come and self._parts_to_come[0].first < batch.end:
+            part = self._parts_to_come[0]
+            self._deriver.add(rows[max(0, part.first - batch.first) : part.end - batch.first])
+            if part.end > batch.end:
+                return
+            self._compare({table: [file] for table, file in part.files.items()}, self._deriver.finish_files())
+            del self._parts_to_come[0]
+
+    def _compare(self, listed: dict[str, list[TableFile]], derived: dict[str, Path]) -> None:
+        if derived.keys() != listed.keys():
+            self.verdict.fail(f"{manifests.PATH} does not list the tables that the records give.")
+        for table, path in derived.items():
+            if table in listed and (wrong := self._first_difference(listed[table], path)):
+                self.verdict.fail(f"{wrong} does not say what the records say.")
+            path.unlink()
+
+    def _compare_the_rest(self, manifest: Manifest, log: Log) -> None:
+        """The files that no record gives rows to: the blanks, and the table of snapshots."""
+        filled = {table for part in manifest.parts for table in part.files}
+        derived = self._deriver.blanks([table for table in declarations().steps if table not in filled])
+        derived["snapshots"] = self._new_path("snapshots")
+        write_snapshots(log.up_to(manifest.entry), 0, derived["snapshots"])
+        self._compare(manifests.files_by_table([], manifest.blanks, manifest.snapshots), derived)
+
+    def _new_path(self, name: str) -> Path:
+        return self._scratch / f"{name}-{uuid.uuid4().hex}"
 
     def finish(self, log: Log) -> Verdict:
         listed = {file.path for file in self._manifest.files()} if self._manifest else set()
-        for path in set(table_files_on_disk(self._root)) - listed:
+        for path in set(manifests.files_on_disk(self._root)) - listed:
             with suppress(FileNotFoundError):
-                if not matches_its_name(self._root, path):
+                if not manifests.matches_its_name(self._root, path):
                     self.verdict.fail(f"{path} was changed: its SHA-256 is not the signed one.")
         if self._manifest and not self.verdict.faults:
-            self._deriver.add_entries(log.up_to(self._manifest.entry), 0)
-            derived = self._deriver.finish()
-            if derived.keys() != self._manifest.tables.keys():
-                self.verdict.fail(f"{manifests.PATH} does not list the tables that the records give.")
-            for table in derived.keys() & self._manifest.tables.keys():
-                if wrong := self._first_difference(self._manifest.tables[table], derived[table]):
-                    self.verdict.fail(f"{wrong} does not say what the records say.")
+            self._compare_the_rest(self._manifest, log)
+        self._deriver.close()
         if self._origin and not self.verdict.faults:
             try:
                 self._check_database(log, self._origin)
@@ -147,7 +175,7 @@ class CacheCheck:
             if log.head.number:
                 self._stale(f"There is no {name}.")
             return None
-        if (journal := self._root / f"{name}.wal").exists() and journal.stat().st_size:
+        if (journal := self._root / database.JOURNAL).exists() and journal.stat().st_size:
             raise CheckFailedError(f"{name} was changed: a client left its changes in {journal.name}.")
         try:
             self._catalog = database.read_catalog(self._database)
@@ -155,7 +183,7 @@ class CacheCheck:
         except (duckdb.Error, msgspec.DecodeError, UnicodeDecodeError):
             raise CheckFailedError(f"{name} was changed: it is not a file that archiver wrote.") from None
         made_from = origin.manifest
-        if not log.holds(made_from.entry, made_from.entry_hash):
+        if not log.contains(made_from.entry, made_from.entry_hash):
             raise CheckFailedError(f"{name} was made from a log entry that this archive does not hold.")
         if made_from.key is not None:
             manifests.check_signature(made_from, self._catalog[0], log, name)
@@ -166,18 +194,41 @@ class CacheCheck:
         signed_hash = checked and checked.entry == made_from.entry and checked.database_sha256
         if signed_hash and files.sha256(self._database) != signed_hash:
             raise CheckFailedError(f"{name} was changed: its SHA-256 is not the signed one.")
-        if not checked or checked.tables != made_from.tables:
+        if not checked or checked.tables() != made_from.tables():
             self._stale(f"{name} does not go with the present tables.")
         record_files = log.up_to(made_from.entry).record_files()
         paths = [file.path for file in record_files] + [file.path for file in made_from.files()]
         if origin.root != str(self._root):
             self._stale(f"{name} still reads from {origin.root}, where the archive was.")
-        elif (origin.views_version, origin.duckdb_version) != engine_versions():
+        elif not origin.is_of_this_release:
             self._stale(f"{name} was written by another release, so its views were not compared.")
+        elif origin.damaged_record_files:
+            self._stale(f"{name} was written while a record file was damaged, so its views were not compared.")
         elif not all((self._root / path).exists() for path in paths):
             self._stale(f"{name} reads files that are gone, so its views were not compared.")
         else:
             fresh = self._scratch / name
-            database.write_database(fresh, Sources(self._root, made_from.tables, record_files, {}), self._catalog[0])
+            database.write_database(
+                fresh, origin.sources(record_files, log.entry(made_from.entry).unread), self._catalog[0]
+            )
             if database.read_catalog(fresh) != self._catalog:
                 raise CheckFailedError(f"{name} was changed: its views are not the ones that archiver defines.")
+
+
+def _counts_a_record_twice(manifest: Manifest, log: Log) -> bool:
+    """Or one that the log does not have."""
+    bounds = [1, *(bound for part in manifest.parts for bound in (part.first, part.end)), log.head.records.end]
+    return bounds != sorted(bounds) or any(part.first == part.end for part in manifest.parts)
+
+
+def _why_not_comparable(manifest: Manifest, log: Log) -> str | None:
+    if reason := manifests.why_unusable(manifest, log):
+        return reason
+    if manifest.entry < log.head.last_erasure:
+        return "were built before an erasure"
+    if not all((log.root / file.path).exists() for file in manifest.files()):
+        return "lack a file"
+    derived_from = [(part.first, part.end) for part in manifest.parts]
+    if manifest.skipped_entries or ranges.left_out(derived_from, 1, log.entry(manifest.entry).records.end):
+        return "were built while a file was damaged"
+    return None

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import msgspec
 
+from archiver.background import Background
 from archiver.errors import CheckFailedError
 from archiver.queries.archive import open_archive
 from archiver.store.log import Log, newest_number
 from archiver.store.signers import Signer
-from archiver.store.staging import Background
 from archiver.times import format_duration, format_time
 from archiver.verification import checkpoint
 from archiver.verification.chain import check_chain
 from archiver.verification.contents import check_records
 from archiver.verification.coverage import read_coverage
 from archiver.verification.report import Report, Verdict
-from archiver.verification.tables import CacheCheck
+from archiver.verification.tables import TablesCheck
 from archiver.verification.trust import check_signers
 
 _MOST_OUTAGES_NOTED = 5
@@ -33,7 +33,7 @@ def verify_archive(root: Path, signers: list[Signer] | None, against: str | None
     unreached = Verdict("The log or the records are damaged.", "not checked")
     tables, coverage, anchor = unreached, unreached, unreached if against else checkpoint.unchecked()
     with tempfile.TemporaryDirectory(prefix="archiver-") as scratch, closing(Background()) as background:
-        caches = CacheCheck(root, Path(scratch))
+        derived = TablesCheck(root, Path(scratch))
         chain = check_chain(root)
         try:
             if chain.head:
@@ -41,17 +41,17 @@ def verify_archive(root: Path, signers: list[Signer] | None, against: str | None
                 if against is not None:
                     anchor = checkpoint.check_checkpoint(against, log, signers)
                 if not chain.verdict.faults:
-                    caches.begin(log, chain.verdict)
-                    check_records(root, chain, Path(scratch), lambda rows: background.run(caches.add_records, rows))
+                    derived.begin(log, chain.verdict)
+                    check_records(root, chain, Path(scratch), lambda batch: background.run(derived.take_in, batch))
                 if not chain.verdict.faults:
                     background.wait()
-                    tables = caches.finish(log)
+                    tables = derived.finish(log)
                     coverage = _coverage(root, log, tables_are_sound=not tables.faults)
         except CheckFailedError as error:
             if not chain.verdict.faults:
                 chain.verdict.fail(error)
     if head := chain.head:
-        erased = sum(len(commit.erased) for commit in chain.commits)
+        erased = sum(commit.erasure.stub_count for commit in chain.commits if commit.erasure)
         chain.verdict.facts = {"archive": head.archive, "snapshot": head.snapshot, "entries": head.number + 1}
         chain.verdict.facts |= {"records": head.records.end - 1, "erased_records": erased}
     summary = "{entries:,} log entries and {records:,} records are intact, up to snapshot {snapshot}."

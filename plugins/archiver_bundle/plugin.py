@@ -1,16 +1,12 @@
 """The bundle for an auditor: a BagIt folder with the trail, a cover sheet, and proof of each revision."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import archiver
 
 
 def export_bundle(export: archiver.Export) -> str:
-    from archiver_bundle.writing import write_bundle
-
-    return archiver.plural(write_bundle(export), "revision")
+    return archiver.plural(archiver.write_bundle(export), "revision")
 
 
 @archiver.hookimpl
@@ -21,8 +17,4 @@ def archiver_exporters() -> list[archiver.Exporter]:
 
 @archiver.hookimpl
 def archiver_verify(path: Path, signers: list[archiver.Signer] | None) -> archiver.Report | None:
-    from archiver_bundle import layout
-    from archiver_bundle.checking import verify_bundle
-
-    is_bundle = any((path / name).exists() for name in (layout.DECLARATION, layout.MANIFEST))
-    return verify_bundle(path, signers) if is_bundle else None
+    return archiver.verify_bundle(path, signers)

@@ -1,6 +1,7 @@
 """The S3 calls. Every write carries a checksum, and only `replace` writes over an object."""
 
 import base64
+import errno
 import hashlib
 import io
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import islice
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, TypeVar
 
 import boto3
 from botocore.config import Config
@@ -19,7 +20,6 @@ from archiver_s3.failures import code_of
 from archiver_s3.settings import Settings
 
 T = TypeVar("T")
-R = TypeVar("R")
 PART_BYTES = 8 << 20
 """Anything larger goes up in parts."""
 _MOST_PARTS = 10_000
@@ -28,27 +28,10 @@ _THREADS = 8
 _ABSENT = ("NoSuchKey", "404")
 
 
-class OccupiedError(archiver.ArchiverError):
-    """A key holds something other than what was to be written."""
-
-
-class Version(NamedTuple):
-    name: str
-    id: str
-    is_latest: bool = False
-    is_marker: bool = False
-
-
 def _batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
-
-
-def concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Results in order. After a failure, work that has not begun is dropped."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return [result for batch in _batched(items, 32 * _THREADS) for result in pool.map(work, batch)]
 
 
 def sha256_of(stream: IO[bytes]) -> str:
@@ -71,12 +54,13 @@ def _use_md5(request: Any, **_: object) -> None:
 
 
 class Bucket:
-    """The objects under one prefix, by their names below it."""
+    """The objects under one prefix, by their names below it. It is an `archiver.Storage`."""
 
     def __init__(self, bucket: str, prefix: str, settings: Settings) -> None:
         self.settings = settings
         self.url = f"s3://{bucket}/{prefix}".rstrip("/")
         self._bucket, self._prefix = bucket, f"{prefix}/" if prefix else ""
+        self._versions_read: dict[str, str | None] = {}
         # boto3's own checksums travel in trailers, which many stores cannot read. Ours go in headers.
         config = Config(
             request_checksum_calculation="when_required",
@@ -99,26 +83,24 @@ class Bucket:
         for page in self._pages("list_objects_v2", folder, start):
             yield from map(self._name, page.get("Contents", []))
 
-    def versions(self, folder: str, after: str = "") -> Iterator[Version]:
+    def copies(self, folder: str, after: str = "") -> Iterator[archiver.StoredCopy]:
         start = {"KeyMarker": self._prefix + after} if after else {}
         for page in self._pages("list_object_versions", folder, start):
             for kind in ("Versions", "DeleteMarkers"):
                 for item in page.get(kind, []):
-                    yield Version(self._name(item), item["VersionId"], item["IsLatest"], kind == "DeleteMarkers")
+                    is_marker = kind == "DeleteMarkers"
+                    yield archiver.StoredCopy(self._name(item), item["VersionId"], item["IsLatest"], is_marker)
 
     def open(self, name: str) -> closing[IO[bytes]]:
-        return closing(self._s3.get_object(**self._at(name))["Body"])
-
-    def read(self, name: str, most_bytes: int) -> tuple[bytes, str | None] | None:
-        """The start of an object and its version, or None if there is no such object."""
         try:
             found = self._s3.get_object(**self._at(name))
         except ClientError as error:
             if code_of(error) in _ABSENT:
-                return None
+                raise FileNotFoundError(errno.ENOENT, "No such object", f"{self.url}/{name}") from None
             raise
-        with closing(found["Body"]) as body:
-            return body.read(most_bytes), found.get("VersionId")
+        if "/" not in name:  # Only files at the top are ever replaced.
+            self._versions_read[name] = found.get("VersionId")
+        return closing(found["Body"])
 
     def sha256(self, name: str, version: str | None = None) -> str | None:
         at = self._at(name) | ({"VersionId": version} if version else {})
@@ -133,14 +115,9 @@ class Bucket:
         with closing(self._s3.get_object(**at)["Body"]) as body:  # Another tool put it there.
             return sha256_of(body)
 
-    def holds(self, name: str, sha256: str) -> bool:
-        """False if the name is free. Other content under it is an error."""
-        if (found := self.sha256(name)) not in (None, sha256):
-            raise OccupiedError(f"{self.url}/{name} exists with other content, and was left as it is.")
-        return found is not None
-
-    def create(self, name: str, stream: IO[bytes], sha256: str, locked: bool) -> None:
+    def create(self, name: str, stream: IO[bytes], sha256: str) -> None:
         """Write under a name that the caller saw to be free, which matters where a store ignores conditions."""
+        locked = self.settings.lock_records or not name.startswith("records/")
         details = {"Metadata": {"sha256": sha256}, **self.settings.encryption_arguments()}
         details |= self.settings.lock_arguments() if locked else {}
         condition = {"IfNoneMatch": "*"} if self.settings.conditional_writes else {}
@@ -153,23 +130,27 @@ class Bucket:
                 self._s3.put_object(**self._at(name), **self._checked(stream.read()), **details, **condition)
         except ClientError as error:
             # A retry of a write that did arrive also ends here.
-            if code_of(error) != "PreconditionFailed" or not self.holds(name, sha256):
+            if code_of(error) != "PreconditionFailed" or (found := self.sha256(name)) is None:
                 raise
+            if found != sha256:
+                raise FileExistsError(errno.EEXIST, "The object has other content", f"{self.url}/{name}") from None
 
     def replace(self, name: str, content: bytes) -> None:
         self._s3.put_object(**self._at(name), **self._checked(content), **self.settings.encryption_arguments())
+        if (earlier := self._versions_read.pop(name, None)) and earlier != "null":  # S3 writes over that one.
+            self.delete([archiver.StoredCopy(name, earlier)])
 
-    def delete(self, versions: Sequence[Version]) -> list[Version]:
-        """Delete for good, never past a lock. Returns the versions that the store kept."""
+    def delete(self, copies: Sequence[archiver.StoredCopy]) -> list[archiver.StoredCopy]:
+        """Delete for good, never past a lock. Returns the copies that the store kept."""
         kept = []
-        for batch in _batched(versions, _MOST_DELETIONS):
-            objects = [{"Key": self._prefix + version.name, "VersionId": version.id} for version in batch]
+        for batch in _batched(copies, _MOST_DELETIONS):
+            objects = [{"Key": self._prefix + copy.name, "VersionId": copy.version} for copy in batch]
             answer = self._s3.delete_objects(Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True})
             refused = {(self._name(item), item.get("VersionId") or "null") for item in answer.get("Errors", [])}
-            kept += [version for version in batch if (version.name, version.id) in refused]
+            kept += [copy for copy in batch if (copy.name, copy.version) in refused]
         return kept
 
-    def abort_uploads(self, start: str, wanted: Callable[[str], bool] = bool) -> None:
+    def abandon_uploads(self, start: str, wanted: Callable[[str], bool]) -> None:
         """Drop the parts of unfinished uploads whose names begin with `start`."""
         for page in self._pages("list_multipart_uploads", start, {}):
             for upload in page.get("Uploads", []):
@@ -194,7 +175,8 @@ class Bucket:
             return part | ({"ChecksumSHA256": body["ChecksumSHA256"]} if algorithm else {})
 
         try:
-            parts = concurrently(send, range(0, size, part_bytes))
+            with ThreadPoolExecutor(_THREADS) as pool:
+                parts = list(pool.map(send, range(0, size, part_bytes)))
             self._s3.complete_multipart_upload(**upload, MultipartUpload={"Parts": parts}, **condition)
         except BaseException:
             with suppress(ClientError, BotoCoreError):  # The first failure is the one to report.

@@ -68,11 +68,9 @@ class Settings:
 
 def read_settings(export: archiver.Export) -> Settings:
     settings = Settings(**export.options)
-    narrowed = export.selection != archiver.Selection() or export.archive.snapshot != export.archive.log.head.snapshot
-    if settings.mirror and (narrowed or settings.format):
+    if settings.mirror and settings.format:
         raise archiver.UsageError(
-            "--mirror copies the whole archive as it is now, and finds what is new by itself. Drop --table, --query, "
-            "--at, --format and any filter (in archive.toml, `incremental` too), or drop --mirror."
+            "--mirror copies the whole archive as it is on disk. Drop --format, or drop --mirror."
         )
     for given, flag, met, needed in (
         (settings.recheck, "--recheck", settings.mirror, "--mirror"),

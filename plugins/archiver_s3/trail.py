@@ -3,12 +3,13 @@
 import hashlib
 import io
 import tempfile
+from contextlib import suppress
 from typing import IO
 
 import msgspec
 
 import archiver
-from archiver_s3.bucket import Bucket, OccupiedError, sha256_of
+from archiver_s3.bucket import Bucket, sha256_of
 
 MANIFEST = "manifest.json"
 
@@ -45,10 +46,15 @@ def publish(export: archiver.Export, bucket: Bucket) -> str:
 
 
 def _add(bucket: Bucket, name: str, stream: IO[bytes], sha256: str) -> bool:
-    try:
-        if bucket.holds(name, sha256):
-            return False
-        bucket.create(name, stream, sha256, locked=True)
-    except OccupiedError as error:
-        raise OccupiedError(f"{error} Find out who changed it, and export to another prefix.") from None
-    return True
+    """False if it is there already."""
+    found = bucket.sha256(name)
+    if found is None:
+        with suppress(FileExistsError):
+            bucket.create(name, stream, sha256)
+            return True
+    if found != sha256:
+        raise archiver.ArchiverError(
+            f"{bucket.url}/{name} exists with other content, and was left as it is. "
+            "Find out who changed it, and export to another prefix."
+        )
+    return False

@@ -1,6 +1,7 @@
 """Bland misbehaves, or the key is wrong."""
 
 import gzip
+import itertools
 import time
 from datetime import timedelta
 from email.utils import format_datetime
@@ -10,6 +11,7 @@ import pytest
 
 from archiver.bland import client
 from archiver.bland.pacing import retry_after_seconds
+from archiver.capture import call_pages
 from archiver.demo import faults
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
@@ -289,3 +291,21 @@ def test_requests_per_minute_is_a_ceiling(project, api, seeded):
     began = time.monotonic()
     requests = project.snapshot()["counts"]["requests"]
     assert time.monotonic() - began >= (requests - 1) / 10
+
+
+@pytest.mark.parametrize("route", ["/v1/calls", "/versions"])
+def test_pages_that_go_round_in_a_circle_are_given_up(project, org, api, seeded, route, monkeypatch):
+    monkeypatch.setattr(call_pages, "_MOST_PAGES_WITHOUT_ADVANCE", 10)
+    turns = itertools.cycle([1, 2])
+
+    def in_a_circle(request):
+        if not request.path.endswith(route):
+            return None
+        turn = next(turns)
+        if route == "/versions":
+            return faults.success({"versions": org.versions[seeded.disposition], "nextCursor": turn})
+        return faults.Reply(200, faults.encode({"calls": [org.calls[call] for call in seeded.calls[: 2 + turn]]}))
+
+    api.intercept = in_a_circle
+    project.snapshot(code=3)
+    assert len(api.requests) < 30

@@ -258,7 +258,7 @@ def test_a_clock_that_steps_back_skips_nothing_and_numbers_still_order_history(p
 def test_a_lost_or_damaged_index_is_made_again_from_the_records(project, org, seeded):
     org.correct(*seeded.cell)
     project.snapshot()
-    [index] = (project.archive / "cache").iterdir()
+    index = project.archive / "cache/index.sqlite"
     for damage in (index.unlink, lambda: index.write_bytes(b"nonsense" * 999)):
         damage()
         counts = project.snapshot("--full")["counts"]

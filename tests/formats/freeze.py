@@ -7,7 +7,8 @@ from pathlib import Path
 
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
-from archiver.store import entries, rewrite
+from archiver.repository import repository
+from archiver.store import entries
 from archiver.store.log import Log
 from tests.project import Project, seed_organization
 
@@ -45,7 +46,7 @@ def live_through(project, org):
 def main():
     frozen = Path(__file__).with_name(str(entries.FORMAT))
     frozen.mkdir()
-    rewrite._MOST_SMALL_FILES = 3  # So that it holds a packing too.
+    repository._MOST_SMALL_FILES = 3  # So that it holds a packing too.
     org = Organization(seed=1)
     with tempfile.TemporaryDirectory() as scratch, Simulator(org) as api:
         project = Project(Path(scratch), org, api)

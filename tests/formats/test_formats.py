@@ -8,7 +8,8 @@ import pytest
 
 from archiver.store import entries
 from tests.project import run_cli
-from tests.store.reference_reader import read_archive
+from tests.store.reference_reader import read_archive, stubs_of
+from tests.verification.test_verify import sign_again
 
 
 @pytest.fixture(params=range(1, entries.FORMAT + 1))
@@ -43,7 +44,7 @@ def test_snapshots_go_on_from_it_without_bringing_back_the_erased_call(frozen, p
 def test_a_reader_written_from_the_specification_checks_it_with_ssh_keygen(frozen, tmp_path):
     log, records = read_archive(frozen / "archive", frozen / "allowed_signers", tmp_path)
     assert {entry["type"] for entry in log} == {"init", "snapshot", "rewrite", "rotate"}
-    assert {bool(entry["rewrite"]["erased"]) for entry in log if "rewrite" in entry} == {False, True}
+    assert {bool(stubs_of(entry)) for entry in log if "rewrite" in entry} == {False, True}
     assert {record["kind"] for record in records} >= {None, "erasure", "annotation", "production_run", "gap"}
 
 
@@ -51,3 +52,9 @@ def test_that_reader_also_reads_what_this_release_writes(project, seeded, tmp_pa
     project.snapshot()
     _, records = read_archive(project.archive, project.signers, tmp_path)
     assert [record["hash"].hex() for record in records] == project.column("SELECT record_hash FROM records")
+
+
+def test_a_feature_that_this_release_would_ignore_is_refused_by_name(corrected):
+    sign_again(corrected, entries.entry_path(3), entries.NAMESPACE, lambda entry: entry.update(features=["holds"]))
+    for command in (["snapshot"], ["erase", "--call", "x", "--reason", "y", "--yes"], ["rebuild"], ["sql", "SELECT 1"]):
+        assert "uses holds" in corrected.run(*command, code=1).stderr

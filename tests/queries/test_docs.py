@@ -36,5 +36,5 @@ def test_code_in_the_docs_runs(story, monkeypatch):
     with duckdb.connect() as connection:
         assert "rate_low" in dict(connection.sql(session).fetchall())
     names = {}
-    exec(re.search(r"```python\n(.*?)```", QUERIES, re.S)[1], names)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1], names)
     assert len(names["disputes"]) == sum(row[2] == story.values["booked"] for row in oracle.overturns(story, 2))

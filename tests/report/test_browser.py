@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from archiver import entry_path
+from archiver.store.entries import entry_path
 from tests.project import run_cli
 from tests.report.conftest import HOSTILE, export
 

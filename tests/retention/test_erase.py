@@ -6,8 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import archiver
-from archiver.store import rewrite
-from tests.sabotage import count_operations, run_killed
+from archiver.repository import repository
+from archiver.store.log import Log
+from tests.sabotage import run_killed, steps_to_try
 
 MARKER = "MARKER-7f3a"
 
@@ -15,7 +16,7 @@ MARKER = "MARKER-7f3a"
 @pytest.fixture
 def call(corrected, org, api, seeded, monkeypatch):
     """A call with the marker in several versions of every kind of record, some in packed and retired files."""
-    monkeypatch.setattr(rewrite, "_MOST_SMALL_FILES", 3)
+    monkeypatch.setattr(repository, "_MOST_SMALL_FILES", 3)
     call = seeded.calls[0]
     org.test_runs[seeded.run]["population"] = {"kind": "sample"}
     api.rewrite = lambda request, body: (
@@ -94,11 +95,11 @@ def test_the_call_is_in_no_file_and_every_other_row_is_unchanged(corrected, call
 
 def test_an_erasure_that_is_killed_is_finished_by_the_next_writer(corrected, call, tmp_path, soak):
     saved = shutil.copytree(corrected.archive, tmp_path / "saved")
-    total, outcomes = count_operations(corrected, *erase(call)), set()
-    for nth in range(1, total + 1) if soak else (3, 22, 27, total - 9):
+    outcomes = set()
+    for step in steps_to_try(corrected, *erase(call), soak=soak):
         shutil.rmtree(corrected.archive)
         shutil.copytree(saved, corrected.archive)
-        run_killed(corrected, nth, *erase(call))
+        run_killed(corrected, step, *erase(call))
         corrected.run("verify")
         committed = bool(corrected.sql("FROM erasures"))
         outcomes.add(committed)
@@ -123,3 +124,38 @@ def test_a_mistyped_id_or_a_bad_reason_erases_nothing(corrected, seeded):
     assert "--reason" in corrected.run("erase", "--call", call, "--yes", code=2).stderr
     assert "Reword" in corrected.run("erase", "--call", call, "--reason", f"about {call}", "--yes", code=2).stderr
     assert corrected.sql("FROM erasures") == []
+
+
+def test_only_a_whole_id_of_a_call_erases_anything(corrected, seeded, call):
+    for wrong in (call[:-1], call[1:], call[:8], "callId", MARKER, seeded.agent, seeded.run):
+        assert "Check the id" in corrected.run(*erase(wrong), code=2).stderr
+    assert corrected.column("SELECT count(*) FROM records WHERE erased") == [0]
+
+
+def test_a_call_that_is_known_only_from_bytes_that_are_not_utf8_is_erased(project, api, seeded):
+    call = "12345678-aaaa-4bbb-8ccc-dddddddddddd"
+    item = b'"runs":[{"callId":"%s","x":"\xff"},' % call.encode()
+    api.rewrite = lambda request, body: body.replace(b'"runs":[', item) if "call-runs" in request.path else body
+    project.snapshot()
+    project.run(*erase(call))
+    project.snapshot("--full")
+    assert project.column("SELECT count(*) FROM records WHERE kind IN ('unreadable', 'gap')") == [0]
+    project.run("verify")
+
+
+def test_an_erasure_redoes_only_the_files_that_held_the_call(corrected, org, seeded):
+    def table_files():
+        return set(corrected.archive.glob("tables/production_results/*"))
+
+    older = table_files()
+    new_calls = org.add_calls(seeded.agent, 300)
+    corrected.snapshot()
+    [with_the_calls] = table_files() - older
+    corrected.run(*erase(new_calls[0]))
+    assert older < table_files() and not with_the_calls.exists()
+    one_call = Log(corrected.archive).document(5)
+    corrected.run(*erase(new_calls[1]), *(word for call in new_calls[2:] for word in ("--call", call)))
+    assert len(Log(corrected.archive).document(6)) < len(one_call) + 250  # It lists one more file, and no more.
+    assert [call for call in new_calls[::30] if files_holding(corrected.archive, call)] == []
+    assert corrected.snapshot("--full")["counts"]["new"] == 0
+    assert corrected.json("verify")["verdicts"]["tables"]["result"] == "passed"

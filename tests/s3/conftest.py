@@ -10,8 +10,8 @@ from http.client import HTTPConnection
 import boto3
 import pytest
 
-import archiver
-from archiver.store import rewrite
+from archiver.repository import repository
+from archiver.store.log import Log
 from archiver_s3.bucket import PART_BYTES
 from tests.project import ROOT, require_tool
 from tests.s3.store import Proxy, Store
@@ -107,7 +107,7 @@ def filled(project, revise):
 
 @pytest.fixture
 def eager_packing(monkeypatch):
-    monkeypatch.setattr(rewrite, "_MOST_SMALL_FILES", 2)
+    monkeypatch.setattr(repository, "_MOST_SMALL_FILES", 2)
 
 
 @pytest.fixture
@@ -115,6 +115,6 @@ def large_file(project, seeded):
     """The first record file, with enough noise in it to go up in parts."""
     project.org.correct(*seeded.cell, explanation=base64.b64encode(os.urandom(PART_BYTES + (1 << 20))).decode())
     project.snapshot()
-    [file] = archiver.Log(project.archive).record_files()
+    [file] = Log(project.archive).record_files()
     assert file.size > PART_BYTES
     return file

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import unquote
 
-import archiver
+from archiver.store.log import Log
 
 
 class Request(NamedTuple):
@@ -131,7 +131,7 @@ def permanent_files(root):
 
 
 def live_files(project):
-    return sorted(file.path for file in archiver.Log(project.archive).record_files())
+    return sorted(file.path for file in Log(project.archive).record_files())
 
 
 def erase(project, call):

@@ -3,7 +3,7 @@ import json
 
 import pyarrow.parquet
 
-import archiver
+from archiver.store.entries import entry_path
 from tests.s3.store import erase, live_files, mirror, restore
 
 LOCK_RECORDS = ("--lock", "governance", "--lock-days", 1, "--lock-records")
@@ -30,8 +30,7 @@ def test_an_erasure_reaches_old_versions_and_leftovers(filled, seeded, vault, tm
     for copy in (name, "records/000000001-7.parquet", "records/000000002-0.parquet", "records/000000009-0.parquet"):
         vault.write(copy, content)
     assert seeded.calls[0] in subjects(vault)
-    # As a user would clear the name that the erasure's file needs. The old content stays, as a version.
-    vault.delete("records/000000002-0.parquet")
+    vault.delete("records/000000002-0.parquet")  # Its content stays, as a version.
     erase(filled, seeded.calls[0])
     mirror(filled, vault)
     assert [name for name, _ in vault.versions("records/")] == live_files(filled)
@@ -85,7 +84,7 @@ def test_erased_content_under_a_lock_is_reported_until_a_daily_retry_removes_it(
     mirror(filled, vault, *LOCK_RECORDS)
     erase(filled, seeded.calls[0])
     assert "erased content may remain in 1 copy" in mirror(filled, vault, code=3)
-    assert archiver.entry_path(2) in vault.names()
+    assert entry_path(2) in vault.names()
 
     lift_locks(vault)
     proxy.reset()

@@ -6,7 +6,8 @@ import threading
 import pytest
 from botocore.exceptions import ClientError
 
-import archiver
+from archiver.store.entries import entry_path
+from archiver.store.log import Log
 from archiver_s3.bucket import PART_BYTES
 from tests.project import Project
 from tests.s3.store import live_files, mirror, permanent_files, restore
@@ -17,7 +18,7 @@ def test_a_mirror_holds_the_log_and_records_and_a_second_run_uploads_nothing(fil
     assert {name: store.read(name) for name in store.names() if name != "mirror.json"} == permanent_files(
         filled.archive
     )
-    assert proxy.uploaded() == [archiver.entry_path(0), *live_files(filled), archiver.entry_path(1), "mirror.json"]
+    assert proxy.uploaded() == [entry_path(0), *live_files(filled), entry_path(1), "mirror.json"]
     proxy.reset()
     assert "up to date" in mirror(filled, store)
     assert proxy.writes() == []
@@ -61,7 +62,7 @@ def test_a_mirror_killed_in_a_multipart_upload_resumes(project, large_file, stor
     assert store.uploads(large_file.path)
     proxy.reset()
     mirror(project, store)
-    assert archiver.entry_path(0) not in proxy.uploaded()
+    assert entry_path(0) not in proxy.uploaded()
     assert store.head(large_file.path)["ETag"].endswith(f'-{large_file.size // PART_BYTES + 1}"')
     assert store.uploads(large_file.path) == []
     restore(project, store, tmp_path / "restored")
@@ -74,7 +75,7 @@ def test_a_mirror_cut_off_at_any_write_of_a_packing_stays_restorable(
     mirror(filled, store)
     revise()
     revise()
-    assert archiver.Log(filled.archive).head.type == "rewrite"
+    assert Log(filled.archive).head.type == "rewrite"
     heads = []
     for attempt in range(20):
         # Each run gets one write further than the last.
@@ -83,7 +84,7 @@ def test_a_mirror_cut_off_at_any_write_of_a_packing_stays_restorable(
         result = filled.run("export", "s3", "--mirror", "--output", store.url, code=None)
         restored = tmp_path / f"restored-{attempt}"
         assert filled.run("restore", store.url, restored, code=None).exit_code in (0, 3)
-        heads.append(archiver.Log(restored).head.number)
+        heads.append(Log(restored).head.number)
         if result.exit_code == 0:
             break
     assert heads == sorted(heads)
@@ -105,7 +106,7 @@ def test_a_locked_entry_cannot_be_deleted_and_records_stay_erasable(filled, vaul
 def test_large_files_are_locked_and_encrypted_like_small_ones(project, large_file, vault, checksum):
     lock = ("--lock", "governance", "--lock-days", 2, "--lock-records")
     mirror(project, vault, *lock, "--sse", "aws:kms", "--sse-kms-key-id", "test-key", "--checksum", checksum)
-    for name in (large_file.path, archiver.entry_path(1)):
+    for name in (large_file.path, entry_path(1)):
         head = vault.head(name)
         assert (head["ObjectLockMode"], head["ServerSideEncryption"]) == ("GOVERNANCE", "aws:kms")
         assert (head["ObjectLockRetainUntilDate"] - head["LastModified"]).total_seconds() == pytest.approx(172800, 0.01)
@@ -137,12 +138,13 @@ def test_a_mirror_that_is_ahead_or_diverged_is_refused(filled, revise, store, pr
     assert proxy.writes() == []
 
 
-@pytest.mark.parametrize("name", ["records/000000001-0.parquet", archiver.entry_path(0)])
-def test_a_file_that_was_changed_locally_is_not_mirrored(filled, store, name):
-    path = filled.archive / name
+@pytest.mark.parametrize("pattern", ["records/*", entry_path(0)])
+def test_a_file_that_was_changed_locally_is_not_mirrored(filled, store, pattern):
+    [path] = filled.archive.glob(pattern)
+    name = str(path.relative_to(filled.archive))
     path.write_bytes(path.read_bytes().replace(b"PAR1", b"PAR2").replace(b'"archiver ', b'"archivex '))
     assert name in mirror(filled, store, code=5)
-    assert not {name, archiver.entry_path(1)} & set(store.names())
+    assert not {name, entry_path(1)} & set(store.names())
 
 
 def test_an_object_that_appears_just_before_a_write_is_not_overwritten(filled, store, proxy):
@@ -150,14 +152,14 @@ def test_an_object_that_appears_just_before_a_write_is_not_overwritten(filled, s
     proxy.intercept = lambda request: store.write(name, b"theirs") if request[:2] == ("PUT", name) else None
     assert "exists with other content" in mirror(filled, store, code=1)
     assert store.read(name) == b"theirs"
-    assert store.names("log/") == [archiver.entry_path(0)]
+    assert store.names("log/") == [entry_path(0)]
 
 
 def test_recheck_puts_back_what_was_deleted_from_the_mirror(filled, revise, store):
     revise()
     mirror(filled, store)
     whole = store.names()
-    store.delete(archiver.entry_path(1))
+    store.delete(entry_path(1))
     store.delete(live_files(filled)[0])
     assert "1 log entry and 1 record file" in mirror(filled, store, "--recheck")
     assert store.names() == whole
@@ -169,4 +171,4 @@ def test_a_scheduled_mirror_that_fails_is_caught_up(filled, store, proxy):
     assert [problem["code"] for problem in filled.snapshot(code=3)["problems"]] == ["export_failed"]
     proxy.reset()
     filled.snapshot()
-    assert store.names("log/") == [archiver.entry_path(number) for number in range(4)]
+    assert store.names("log/") == [entry_path(number) for number in range(4)]

@@ -3,10 +3,14 @@ import shutil
 import pytest
 
 import archiver
+from archiver.repository import repository
+from archiver.store import record_files
+from archiver.store.entries import entry_path
+from archiver.store.log import Log
+from archiver.store.signing import fingerprint
 from tests.project import Project, run_cli
 from tests.s3.store import erase, live_files, mirror, permanent_files, restore
-
-FIRST_FILE = "records/000000001-0.parquet"
+from tests.truth import held_in
 
 
 @pytest.fixture
@@ -43,7 +47,7 @@ def test_a_restore_with_no_config_says_what_is_unchecked_and_how_to_go_on(mirror
     monkeypatch.chdir(tmp_path)
     said = run_cli("restore", store.url, "archive").stderr
     assert "anyone could have signed" in said
-    assert archiver.fingerprint(archiver.Log(mirrored.archive).head.key) in said
+    assert fingerprint(Log(mirrored.archive).head.key) in said
     (tmp_path / "archive.toml").write_text('archive = "archive"')
     here = {"ARCHIVER_CONFIG": str(tmp_path / "archive.toml")}
     mirrored.run("rotate-key", "--lost", env=here)
@@ -74,7 +78,7 @@ def test_a_tampered_mirror_is_refused_and_leaves_nothing(mirrored, store, target
 def test_a_checkpoint_exposes_a_mirror_that_was_rolled_back(mirrored, store, target, tmp_path):
     (tmp_path / "checkpoint").write_text(mirrored.run("checkpoint").stdout)
     restore(mirrored, store, tmp_path / "whole", "--against", tmp_path / "checkpoint")
-    store.delete(archiver.entry_path(2))
+    store.delete(entry_path(2))
     store.delete("mirror.json")
     restore(mirrored, store, target, "--against", tmp_path / "checkpoint", code=5)
 
@@ -83,12 +87,12 @@ def test_up_to_restores_what_lies_before_the_damage(mirrored, store, target):
     store.delete(live_files(mirrored)[-1])
     assert "`--up-to 1` would restore snapshot 1" in restore(mirrored, store, target, code=5)
     assert "new prefix" in restore(mirrored, store, target, "--up-to", 1)
-    assert archiver.Log(target).head.number == 1
+    assert Log(target).head.number == 1
 
 
 def test_a_path_in_an_entry_cannot_lead_outside_the_directory(mirrored, store, target, proxy):
-    name = archiver.entry_path(1)
-    store.write(name, store.read(name).replace(FIRST_FILE.encode(), b"records/../../../escaped"))
+    name = entry_path(1)
+    store.write(name, store.read(name).replace(live_files(mirrored)[0].encode(), b"records/../../../escaped"))
     proxy.reset()
     assert "not a readable log entry" in restore(mirrored, store, target, code=5)
     assert not [request for request in proxy.requests if "escaped" in request.name]
@@ -99,7 +103,7 @@ def test_an_unfinished_mirror_restores_its_newest_whole_entry_and_says_so(filled
     mirror(filled, store)
     revise()
     erase(filled, seeded.calls[0])
-    proxy.refuse(lambda request: request[:2] == ("PUT", archiver.entry_path(2)))
+    proxy.refuse(lambda request: request[:2] == ("PUT", entry_path(2)))
     mirror(filled, store, code=1)
     said = restore(filled, store, target, code=3)
     assert "Restored snapshot 1 (log entry 1)" in said
@@ -114,7 +118,7 @@ def test_a_folder_with_files_in_it_is_left_alone(mirrored, store):
 
 
 def test_a_killed_restore_leaves_no_archive_and_can_be_repeated(mirrored, store, proxy, target):
-    proxy.intercept = lambda request: process.kill() if request.name == FIRST_FILE else None
+    proxy.intercept = lambda request: process.kill() if request.name == live_files(mirrored)[0] else None
     with mirrored.spawn("restore", store.url, target) as process:
         process.communicate()
     assert process.returncode < 0
@@ -127,3 +131,66 @@ def test_a_killed_restore_leaves_no_archive_and_can_be_repeated(mirrored, store,
 def test_an_empty_prefix_is_no_mirror(project, store, target):
     assert "holds no mirror" in restore(project, store, target, code=2)
     assert not target.exists()
+
+
+@pytest.fixture
+def packed_past_a_hole(filled, revise, store, monkeypatch):
+    """The mirror lacks entry 4, and has the records of entries 2 and 3 only in a later packing."""
+    monkeypatch.setattr(repository, "_MOST_SMALL_FILES", 4)
+    for _ in range(4):
+        revise()
+        mirror(filled, store)
+    assert Log(filled.archive).head.type == "rewrite"
+    return filled
+
+
+def restore_up_to_3(project, store, target):
+    store.delete(entry_path(4))
+    assert "`--up-to 3` would restore snapshot 3" in restore(project, store, target, code=5)
+    assert "Restored snapshot 3" in restore(project, store, target, "--up-to", 3)
+    assert held_in(target) == held_in(project.archive, 3)
+    project.run("verify", target, "--signers", project.signers)
+
+
+def test_up_to_gives_everything_before_a_hole_though_a_later_packing_took_its_files(packed_past_a_hole, store, target):
+    restore_up_to_3(packed_past_a_hole, store, target)
+    assert Log(target).head.number == 3
+
+
+def test_files_that_cannot_be_made_again_byte_for_byte_are_listed_by_a_new_entry(
+    packed_past_a_hole, store, target, monkeypatch
+):
+    monkeypatch.setattr(record_files, "_ROW_GROUP_BYTES", 500)  # As another release would, it writes other bytes.
+    restore_up_to_3(packed_past_a_hole, store, target)
+    assert (Log(target).head.number, Log(target).head.type) == (4, "rewrite")
+    monkeypatch.chdir(target.parent)
+    assert "has the key" in run_cli("restore", store.url, "keyless", "--up-to", 3, code=2).stderr
+    assert not (target.parent / "keyless").exists()
+
+
+def test_up_to_keeps_a_later_erasure(packed_past_a_hole, seeded, store, target):
+    erase(packed_past_a_hole, seeded.calls[0])
+    mirror(packed_past_a_hole, store)
+    restore_up_to_3(packed_past_a_hole, store, target)
+    with archiver.open_archive(target) as restored:
+        assert restored.sql("SELECT revision, erased FROM audit_trail ORDER BY 1").fetchall() == [
+            (number, True) for number in (1, 2, 3)
+        ]
+
+
+def test_an_archive_with_no_snapshot_is_never_offered_as_the_way_out(mirrored, store, target):
+    store.delete(live_files(mirrored)[0])
+    assert "--up-to" not in restore(mirrored, store, target, code=5)
+    assert "no snapshot can be restored" in restore(mirrored, store, target, "--up-to", 2, code=5)
+    assert not target.exists()
+
+
+def test_repair_takes_from_a_mirror_only_what_is_damaged(mirrored, store, proxy):
+    whole, name = permanent_files(mirrored.archive), live_files(mirrored)[0]
+    (mirrored.archive / name).write_bytes(b"ruined")
+    (mirrored.archive / entry_path(0)).unlink()
+    proxy.reset()
+    assert "Put back 2 files" in mirrored.run("repair", "--from", store.url).stderr
+    assert permanent_files(mirrored.archive) == whole
+    assert proxy.writes() == []
+    assert {request.name for request in proxy.requests} == {"", name, entry_path(0)}

@@ -31,6 +31,11 @@ def ssh_keygen_accepts(message, signature, namespace, signers, scratch):
     return subprocess.run([*command, "-s", scratch / "signature"], input=message, capture_output=True).returncode == 0
 
 
+def stubs_of(entry):
+    rewrite = entry.get("rewrite", {})
+    return len(rewrite.get("erased", [])) if entry["format"] == 1 else rewrite.get("stubs", 0)
+
+
 def read_archive(root, signers, scratch):
     """Checks everything, and returns the entries and the records."""
     entries, live, previous = [], [], None
@@ -38,7 +43,8 @@ def read_archive(root, signers, scratch):
         line, signature = path.read_bytes().split(b"\n", 1)
         assert ssh_keygen_accepts(line + b"\n", signature, "archiver-log", signers, scratch)
         entry = json.loads(line)
-        assert (entry["format"], entry["number"], entry["previous"]) == (1, len(entries), previous)
+        assert entry["format"] in (1, 2) and not entry.get("features")
+        assert (entry["number"], entry["previous"]) == (len(entries), previous)
         if entry["type"] == "rotate":
             message = f"rotate {entry['archive']} {previous} {entry['key']}\n".encode()
             assert ssh_keygen_accepts(
@@ -53,7 +59,13 @@ def read_archive(root, signers, scratch):
         rows = pq.read_table(root / file["path"])
         rows = rows.drop_columns("observed_at").append_column("observed_at", rows["observed_at"].cast(pa.int64()))
         records += rows.to_pylist()
-    erased = {digest for entry in entries for digest in entry.get("rewrite", {}).get("erased", [])}
+    erased = set()
+    for entry in entries:
+        first, count, _ = entry["records"].values()
+        erasures = [record for record in records[first - 1 : first - 1 + count] if record["kind"] == "erasure"]
+        named = {digest for record in erasures for digest in json.loads(record["body"])["record_hashes"]}
+        assert len(named) == stubs_of(entry)
+        erased |= named
     for seq, record in enumerate(records, 1):
         assert record["seq"] == seq
         assert record["hash"] == record_hash(record) if record["salt"] else record["hash"].hex() in erased

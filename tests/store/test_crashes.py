@@ -16,10 +16,12 @@ import pytest
 
 import archiver
 from archiver.capture import snapshot
-from archiver.store import rewrite
-from archiver.tables import manifest, updater
+from archiver.repository import repository, table_publisher
+from archiver.store.log import Log
+from archiver.tables import manifest
+from archiver.verification.verify import verify_archive
 from tests.project import ROOT
-from tests.sabotage import count_operations, full_disk, run_killed, sabotage
+from tests.sabotage import full_disk, run_killed, sabotage, steps_to_try
 from tests.truth import assert_level, held_in, shown_by
 
 
@@ -49,8 +51,10 @@ class Pending:
         verdicts = project.json("verify")["verdicts"]
         assert (verdicts["chain"]["notes"], verdicts["tables"]["result"]) == ([], "passed")
         assert list((project.archive / "tmp").iterdir()) == []
-        listed = manifest.parse(manifest.read_document(project.archive)).files()
-        assert set(updater.table_files_on_disk(project.archive)) == {file.path for file in listed}
+        assert not (project.archive / "set-aside").exists()
+        listed = {file.path for file in manifest.parse(manifest.read_document(project.archive)).files()}
+        in_their_grace = set(manifest.files_on_disk(self._saved))
+        assert listed <= set(manifest.files_on_disk(project.archive)) <= listed | in_their_grace
 
 
 @pytest.fixture
@@ -58,17 +62,11 @@ def pending(project, org, seeded):
     return Pending(project, org, seeded)
 
 
-def steps(total, soak, seed):
-    """Every step in a soak. Otherwise the log's own commit, which comes first, and a sample of the rest."""
-    every = range(1, total + 1)
-    return every if soak else sorted({*every[seed:30:6], *Random(seed).sample(every, 2), total - seed})
-
-
 def test_a_failure_at_any_write_sync_or_rename_leaves_a_committed_snapshot(project, pending, soak):
-    for nth in steps(count_operations(project, "snapshot"), soak, seed=1):
+    for step in steps_to_try(project, "snapshot", soak=soak, seed=1):
         pending.reset()
         with pytest.MonkeyPatch.context() as patch:
-            sabotage(patch, nth, full_disk)
+            sabotage(patch, step, full_disk)
             result = project.run("snapshot", code=None)
         # Tables that fail to be derived ahead of the commit are derived again after it.
         assert result.exit_code == 0 or (result.exit_code in (1, 3) and "No space left" in result.stderr)
@@ -76,9 +74,9 @@ def test_a_failure_at_any_write_sync_or_rename_leaves_a_committed_snapshot(proje
 
 
 def test_a_kill_at_any_write_sync_or_rename_leaves_a_committed_snapshot(project, pending, soak):
-    for nth in steps(count_operations(project, "snapshot"), soak, seed=4):
+    for step in steps_to_try(project, "snapshot", soak=soak, seed=4):
         pending.reset()
-        run_killed(project, nth, "snapshot")
+        run_killed(project, step, "snapshot")
         pending.assert_recovers()
 
 
@@ -154,8 +152,8 @@ def test_a_long_capture_commits_as_it_goes_and_resumes_after_a_kill(project, org
     hurried += "from tests import clock, command; clock.follow_the_test(); command.main(['snapshot'])"
     process = subprocess.Popen([sys.executable, "-c", hurried], cwd=ROOT, env=os.environ | project.env)
     assert stalled.wait(60)
-    committed = archiver.Log(project.archive).head.snapshot
-    while archiver.Log(project.archive).head.snapshot < committed + 2 and process.poll() is None:
+    committed = Log(project.archive).head.snapshot
+    while Log(project.archive).head.snapshot < committed + 2 and process.poll() is None:
         time.sleep(0.05)
     process.kill()
     process.wait()
@@ -182,8 +180,8 @@ def test_progress_shows_on_a_terminal(project, api, seeded):
 
 
 def test_readers_beside_a_writer_see_only_whole_snapshots(project, org, seeded, monkeypatch):
-    monkeypatch.setattr(rewrite, "_MOST_SMALL_FILES", 3)
-    monkeypatch.setattr(updater, "_MOST_SMALL_FILES", 2)
+    monkeypatch.setattr(repository, "_MOST_SMALL_FILES", 3)
+    monkeypatch.setattr(table_publisher, "_MOST_SMALL_FILES", 2)
     project.snapshot()
 
     def write():
@@ -198,7 +196,7 @@ def test_readers_beside_a_writer_see_only_whole_snapshots(project, org, seeded, 
         with archiver.open_archive(project.archive, trust="signed") as archive:
             calls = 10 + 10 * archive.snapshot
             assert archive.sql(counts).fetchall() == [(6 * calls, calls)]
-        assert archiver.verify_archive(project.archive, None).ok
+        assert verify_archive(project.archive, None).ok
     assert_level(project)
 
 

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from archiver.capture import spans
+from archiver import ranges
 from archiver.jsontext import nests_deeper_than, same_json, without_lone_surrogates
 from archiver.store.merkle import MerkleRoot, audit_paths, root_from_path
 from archiver.store.parquet import FULL_FILE_BYTES, plan_merges
@@ -53,7 +53,7 @@ def test_json_helpers_agree_with_a_parser():
         assert len(repaired) == len(text) and json.loads(repaired) == json.loads(expected)
 
 
-def test_spans_never_owe_less_than_a_set_of_numbers_would():
+def test_ranges_never_have_less_than_a_set_of_numbers_would():
     random = Random(2)
     for size in (60, 5000):
         owed, expected = [], set()
@@ -61,11 +61,15 @@ def test_spans_never_owe_less_than_a_set_of_numbers_would():
             low = random.randrange(size)
             high = low + random.randrange(8)
             if random.random() < 0.6:
-                owed, expected = spans.add(owed, low, high), expected | set(range(low, high))
+                owed, expected = ranges.add(owed, low, high), expected | set(range(low, high))
             else:
-                owed, expected = spans.remove(owed, low, high), expected - set(range(low, high))
+                owed, expected = ranges.remove(owed, low, high), expected - set(range(low, high))
+            owed = ranges.at_most(owed, 64)
             held = {number for start, stop in owed for number in range(start, stop)}
             assert held == expected if size == 60 else held >= expected and len(owed) <= 64
+            rest = {number for start, stop in ranges.left_out(owed, low, high) for number in range(start, stop)}
+            assert rest == set(range(low, high)) - held
+            assert ranges.overlaps(owed, low, high) == bool(held & set(range(low, high)))
 
 
 @pytest.mark.parametrize("most", [8, 48])

@@ -11,8 +11,10 @@ import duckdb
 import pytest
 
 import archiver
-from archiver.store import rewrite
-from archiver.tables import manifest, updater
+from archiver.repository import repository, table_publisher
+from archiver.store.entries import entry_path
+from archiver.store.log import Log
+from archiver.tables import manifest
 from tests.project import run_cli
 from tests.truth import assert_level, held_in, shown_by
 
@@ -53,7 +55,7 @@ def test_readers_answer_rightly_and_write_nothing_and_the_next_snapshot_mends(ca
         next(root.glob("tables/production_results/*")).unlink()
     elif tables == "of another release":
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(updater, "tables_version", lambda: "older")
+            patch.setattr(table_publisher, "tables_version", lambda: "older")
             captured.run("rebuild")
 
     def state():
@@ -110,8 +112,8 @@ def test_everything_is_private_whatever_the_umask(project, seeded):
 
 
 def test_files_are_merged_as_they_pile_up_and_the_old_ones_go_after_a_day(project, org, seeded, monkeypatch):
-    monkeypatch.setattr(rewrite, "_MOST_SMALL_FILES", 4)
-    monkeypatch.setattr(updater, "_MOST_SMALL_FILES", 3)
+    monkeypatch.setattr(repository, "_MOST_SMALL_FILES", 4)
+    monkeypatch.setattr(table_publisher, "_MOST_SMALL_FILES", 3)
     truths = {}
 
     def grow(times):
@@ -126,9 +128,9 @@ def test_files_are_merged_as_they_pile_up_and_the_old_ones_go_after_a_day(projec
         assert client.sql("SELECT count(*) FROM production_runs").fetchall() == [(24,)]
     old = set(project.archive.glob("**/*.parquet"))
     listed = manifest.parse(manifest.read_document(project.archive))
-    live = [*listed.files(), *archiver.Log(project.archive).record_files()]
+    live = [*listed.files(), *Log(project.archive).record_files()]
     retired = old - {project.archive / file.path for file in live}
-    assert max(map(len, listed.tables.values())) <= 3 and {"records", "calls"} <= {p.parent.name for p in retired}
+    assert max(map(len, listed.tables().values())) <= 3 and {"records", "calls"} <= {p.parent.name for p in retired}
     project.run("verify")
     for path in old:
         os.utime(path, (time.time() - 90_000,) * 2)
@@ -139,7 +141,7 @@ def test_files_are_merged_as_they_pile_up_and_the_old_ones_go_after_a_day(projec
 
 
 def test_a_newer_format_is_refused_by_name(captured):
-    head = captured.archive / archiver.entry_path(1)
-    head.write_bytes(head.read_bytes().replace(b'"format":1', b'"format":2'))
+    head = captured.archive / entry_path(1)
+    head.write_bytes(head.read_bytes().replace(b'"format":2', b'"format":3'))
     for command in (TRAIL, ("snapshot",)):
-        assert "archive format 2" in captured.run(*command, code=1).stderr
+        assert "archive format 3" in captured.run(*command, code=1).stderr

@@ -9,8 +9,9 @@ import bagit
 import pytest
 
 import archiver
-from archiver.store.signing import SigningKey
-from archiver_bundle import layout
+from archiver.store.log import Log
+from archiver.store.signing import EXPORT_NAMESPACE, SigningKey
+from archiver.verification.bundle import layout
 from tests.project import run_cli
 
 
@@ -95,7 +96,7 @@ def seal_again(bag, key):
     (bag / layout.MANIFEST).write_bytes(layout.manifest_of(bag, layout.files_under(bag, "data")))
     tags = layout.manifest_of(bag, [layout.DECLARATION, layout.INFO, layout.MANIFEST])
     (bag / layout.TAG_MANIFEST).write_bytes(tags)
-    (bag / layout.SIGNATURE).write_bytes(key.sign(tags, archiver.SIGNATURE_NAMESPACE))
+    (bag / layout.SIGNATURE).write_bytes(key.sign(tags, EXPORT_NAMESPACE))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +120,7 @@ def test_the_keys_holder_cannot_change_a_row_in_a_bundle(corrected, name, field,
 def test_a_bundle_sealed_by_a_stranger_is_not_trusted(corrected):
     bag, stranger = make_bundle(corrected), SigningKey.generate()
     info = (bag / layout.INFO).read_text()
-    (bag / layout.INFO).write_text(info.replace(archiver.Log(corrected.archive).head.key, stranger.public_key))
+    (bag / layout.INFO).write_text(info.replace(Log(corrected.archive).head.key, stranger.public_key))
     seal_again(bag, stranger)
     assert "not a trusted signer" in verify(bag, code=5)
     assert follow_instructions(bag) == [False, True, True]

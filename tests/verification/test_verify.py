@@ -9,14 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import archiver
 from archiver.store import entries, files, records
+from archiver.store.entries import entry_path
+from archiver.store.log import Log
 from archiver.store.signing import SigningKey
 from archiver.tables import database, manifest
-from archiver.tables.sources import Sources
-from archiver.tables.updater import Origin, engine_versions
 from tests.project import Project, run_cli
-from tests.sabotage import count_operations, run_killed
 from tests.store.reference_reader import ssh_keygen_accepts
 
 
@@ -76,20 +74,22 @@ def test_one_changed_byte_is_caught_in_each_kind_of_file(corrected, pattern, soa
         assert path.name in "".join(faults(corrected).values()), at
 
 
-@pytest.mark.parametrize("name", [*map(archiver.entry_path, (0, 2)), "records/000000002-0.parquet"])
-def test_a_deleted_file_is_named(corrected, name):
-    (corrected.archive / name).unlink()
-    assert f"{name} is missing" in faults(corrected)["chain"]
+@pytest.mark.parametrize("pattern", [*map(entry_path, (0, 2)), "records/000000002-*"])
+def test_a_deleted_file_is_named(corrected, pattern):
+    [path] = corrected.archive.glob(pattern)
+    path.unlink()
+    assert f"{path.relative_to(corrected.archive)} is missing" in faults(corrected)["chain"]
 
 
 def test_a_deleted_newest_entry_is_given_away_by_the_tables_and_its_records_are_left_alone(corrected):
-    (corrected.archive / archiver.entry_path(3)).unlink()
+    (corrected.archive / entry_path(3)).unlink()
     assert "entry 3, which is now missing" in faults(corrected)["chain"]
-    corrected.run("snapshot", code=5)
-    assert (corrected.archive / "records/000000003-0.parquet").exists()
+    shutil.rmtree(corrected.archive / "cache")  # With it goes the entry's spare copy.
+    assert "repair --from" in corrected.run("snapshot", code=5).stderr
+    assert len(list(corrected.archive.glob("records/000000003-*"))) == 1
 
 
-@pytest.mark.parametrize("pattern", ["log/*/*[12].entry", "records/*[23]-0.parquet"])
+@pytest.mark.parametrize("pattern", ["log/*/*[12].entry", "records/*[23]-*"])
 def test_swapped_files_are_named(corrected, pattern):
     one, other = corrected.archive.glob(pattern)
     contents = one.read_bytes(), other.read_bytes()
@@ -117,7 +117,8 @@ def test_valid_parquet_with_a_changed_explanation_is_caught_even_under_a_fresh_s
     if holds_key:
 
         def relist(statement):
-            [file] = [file for file in statement["tables"]["annotation_revisions"] if file["sha256"] == honest]
+            file = statement["parts"][-1]["files"]["annotation_revisions"]
+            assert file["sha256"] == honest
             file["sha256"] = files.sha256(path)
 
         sign_again(corrected, manifest.PATH, manifest.NAMESPACE, relist)
@@ -145,15 +146,15 @@ def test_a_redefined_view_in_archive_duckdb_is_caught(corrected, cover):
 
 def test_forged_tables_that_only_archive_duckdb_lists_are_caught(corrected):
     listed = manifest.parse(manifest.read_document(corrected.archive))
-    rows = pq.read_table(corrected.archive / listed.tables["annotation_revisions"][-1].path)
+    rows = pq.read_table(corrected.archive / listed.parts[-1].files["annotation_revisions"].path)
     forged = corrected.directory / "forged"
     pq.write_table(rows.slice(0, len(rows) - 1), forged, store_schema=False)
     digest = files.sha256(forged)
     path = f"tables/annotation_revisions/{listed.entry:09}-{digest[:16]}.parquet"
     forged.rename(corrected.archive / path)
-    listed.tables["annotation_revisions"][-1] = manifest.TableFile(path, digest, 1)
-    origin = Origin(msgspec.structs.replace(listed, key=None), str(corrected.archive), *engine_versions())
-    sources = Sources(corrected.archive, listed.tables, archiver.Log(corrected.archive).record_files(), {})
+    listed.parts[-1].files["annotation_revisions"] = manifest.TableFile(path, digest, 1)
+    origin = database.Origin.of(msgspec.structs.replace(listed, key=None), corrected.archive, [])
+    sources = origin.sources(Log(corrected.archive).record_files(), [])
     for name in (manifest.PATH, database.PATH):
         (corrected.archive / name).unlink()
     database.write_database(corrected.archive / database.PATH, sources, msgspec.json.encode(origin) + b"\n")
@@ -163,7 +164,7 @@ def test_forged_tables_that_only_archive_duckdb_lists_are_caught(corrected):
 @pytest.mark.parametrize("trick", ["edit", "edit and hash", "blank"])
 def test_an_erasure_cannot_hide_a_change_to_another_record(corrected, seeded, trick):
     corrected.run("erase", "--call", seeded.calls[0], "--reason", "request", "--yes")
-    file = archiver.Log(corrected.archive).record_files()[0]
+    file = Log(corrected.archive).record_files()[0]
     held = records.from_arrow(pq.read_table(corrected.archive / file.path))
     victim = next(record for record in held if record.subject == seeded.calls[1])
     victim.body = b"{}"
@@ -177,7 +178,7 @@ def test_an_erasure_cannot_hide_a_change_to_another_record(corrected, seeded, tr
         [listed] = [listed for listed in entry["files"] if listed["path"] == file.path]
         listed["sha256"] = files.sha256(corrected.archive / file.path)
 
-    sign_again(corrected, archiver.entry_path(4), entries.NAMESPACE, relist)
+    sign_again(corrected, entry_path(4), entries.NAMESPACE, relist)
     drop_caches(corrected)
     assert file.path in faults(corrected)["chain"]
 
@@ -239,9 +240,9 @@ def test_after_a_rotation_old_entries_verify_and_the_old_key_cannot_go_on(correc
     assert corrected.snapshot()["snapshot"] == 4
     assert len(corrected.json("verify")["verdicts"]["signer"]["facts"]["keys"]) == 2
     assert list(faults(corrected, "--signers", old_signers)) == ["signer"]
-    old.save(corrected.directory / "keys/signing_key")
+    (corrected.directory / "keys/signing_key").write_bytes(old.private_text())
     corrected.run("snapshot", code=2)
-    sign_again(corrected, archiver.entry_path(5), entries.NAMESPACE, lambda entry: entry.update(key=old.public_key))
+    sign_again(corrected, entry_path(5), entries.NAMESPACE, lambda entry: entry.update(key=old.public_key))
     assert "not the archive's key" in faults(corrected)["chain"]
 
 
@@ -252,13 +253,6 @@ def test_a_lost_key_can_be_replaced_on_the_record(corrected):
     corrected.run("rotate-key", "--lost")
     corrected.snapshot()
     assert "as lost" in corrected.run("verify").stdout
-
-
-def test_a_kill_during_a_rotation_never_loses_the_key(corrected, soak):
-    for nth in range(1, min(count_operations(corrected, "rotate-key"), 18), 1 if soak else 6):
-        run_killed(corrected, nth, "rotate-key")
-        corrected.snapshot()
-        corrected.run("verify")
 
 
 def test_outages_and_gaps_are_reported_and_fail_nothing(project, org, seeded):

@@ -4,20 +4,20 @@ CREATE OR REPLACE TEMP TABLE rewritten AS SELECT DISTINCT record_seq FROM change
 CREATE OR REPLACE TEMP TABLE touched AS
 WITH versions AS NOT MATERIALIZED (
     SELECT 'production_runs' AS thing, call_id AS id, disposition_id AS within, record_seq, valid_from,
-        missing_since, status IN ('complete', 'failed', 'cancelled') AS finished,
+        missing_since, status IN $finished_in_production AS finished,
         hash(run_id, status, completed_at) AS attempt
     FROM production_runs_history
     UNION ALL
     SELECT 'test_runs', test_run_id, NULL, record_seq, valid_from, missing_since,
-        status IN ('complete', 'partial', 'failed', 'cancelled'), NULL
+        status IN $finished, NULL
     FROM test_runs_history
     UNION ALL
     SELECT 'test_rows', call_id, test_run_id, record_seq, valid_from, missing_since,
-        status IN ('complete', 'failed'), NULL
+        status IN $finished, NULL
     FROM test_rows_history
     UNION ALL
     SELECT 'backfills', backfill_id, NULL, record_seq, valid_from, missing_since,
-        status IN ('complete', 'partial', 'failed', 'cancelled'), NULL
+        status IN $finished, NULL
     FROM backfills_history
     UNION ALL
     SELECT 'revisions', call_id, concat_ws('/', test_run_id, value_id, revision), record_seq, valid_from,

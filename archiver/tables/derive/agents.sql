@@ -1,4 +1,3 @@
--- kind: agent
 SELECT j.id AS agent_id, j.* EXCLUDE (id), stamp.*
 FROM (
     SELECT stamp, from_json(body, '{

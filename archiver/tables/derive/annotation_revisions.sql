@@ -1,4 +1,3 @@
--- kind: annotation
 SELECT j.id AS annotation_id, context ->> 'test_run_id' AS test_run_id, subject AS call_id, j.valueId AS value_id,
     j.revision, context ->> 'agent_id' AS agent_id, context ->> 'disposition_id' AS disposition_id,
     j.testRunCaseId AS test_run_case_id, j.originalResult ->> 'state' AS original_state,

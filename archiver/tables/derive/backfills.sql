@@ -1,4 +1,3 @@
--- kind: backfill
 SELECT j.id AS backfill_id, context ->> 'disposition_id' AS disposition_id, context ->> 'agent_id' AS agent_id,
     j.versionId AS version_id, j.status, j.window.start AS window_start, j.window.end AS window_end, j.sampling,
     j.requestedSize AS requested_size, j.resolvedSize AS resolved_size, j.completedSize AS completed_size,

@@ -1,4 +1,3 @@
--- kind: disposition_version test_run
 SELECT context ->> 'disposition_id' AS disposition_id,
     CASE WHEN kind = 'test_run' THEN j.id END AS test_run_id, j.versionNumber AS version_number,
     v.id AS value_id, v.key AS value_key, v.label AS value_label, v.schema.kind AS schema_kind,

@@ -1,4 +1,3 @@
--- kind: disposition_version
 SELECT j.id AS version_id, context ->> 'disposition_id' AS disposition_id, context ->> 'agent_id' AS agent_id,
     j.versionNumber AS version_number, j.definition ->> 'name' AS name,
     j.definition ->> 'description' AS description, j.definition ->> 'timing' AS timing, j.definition,

@@ -1,4 +1,3 @@
--- kind: disposition
 SELECT j.id AS disposition_id, context ->> 'agent_id' AS agent_id, j.key, j.name, j.description, j.state,
     j.dispositionType AS disposition_type, j.publishedVersionId AS published_version_id,
     j.publishedVersionNumber AS published_version_number, j.draftRevision AS draft_revision,

@@ -1,4 +1,3 @@
--- kind: erasure
 SELECT key AS call_digest, stamp.observed_at AS erased_at, j.*, stamp.snapshot AS after_snapshot, stamp.record_seq
 FROM (
     SELECT stamp, key, from_json(body, '{

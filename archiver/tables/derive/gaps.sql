@@ -1,4 +1,3 @@
--- kind: gap
 SELECT key AS gap_key, j.*, stamp.*
 FROM (
     SELECT stamp, key, from_json(body, '{

@@ -1,5 +1,3 @@
--- table: production_results
--- once per snapshot
 SELECT disposition_id, disposition_key, agent_id, version_number, value_id, value_key, value_label,
     CASE
         WHEN value IS NULL OR value::TEXT = 'null' THEN NULL

@@ -1,4 +1,3 @@
--- kind: production_run
 SELECT id AS run_id, subject AS call_id, agent_id, dispositionId AS disposition_id,
     dispositionKey AS disposition_key, versionNumber AS version_number, r.valueId AS value_id, v.key AS value_key,
     v.label AS value_label, r.state, result_value(r.value, body, position) AS value, r.error.code AS error_code,

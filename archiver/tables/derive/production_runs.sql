@@ -1,4 +1,3 @@
--- kind: production_run
 SELECT j.id AS run_id, subject AS call_id, context ->> 'agent_id' AS agent_id, j.dispositionId AS disposition_id,
     j.dispositionKey AS disposition_key, j.name, j.versionNumber AS version_number, j.status, j.timing,
     j.error.code AS error_code, j.error.message AS error_message, j.values AS value_definitions,

@@ -1,2 +1,1 @@
--- kind: any
 SELECT replaces AS record_seq, stamp.snapshot FROM source WHERE replaces IS NOT NULL

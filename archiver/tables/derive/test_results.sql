@@ -1,4 +1,3 @@
--- kind: test_row
 SELECT c.test_run_id, subject AS call_id, r.valueId AS value_id, c.agent_id, c.disposition_id, r.state,
     result_value(r.value, body, position) AS value, r.rationale, r.evidence, r.error.code AS error_code,
     r.error.message AS error_message, r.executedVia.lane AS lane,

@@ -1,4 +1,3 @@
--- kind: test_run
 SELECT j.id AS test_run_id, context ->> 'agent_id' AS agent_id, context ->> 'disposition_id' AS disposition_id,
     j.status, j.summary.correctionCount AS correction_count, j.target, j.mode,
     j.configurationSource AS configuration_source, j.executionSla AS execution_sla,

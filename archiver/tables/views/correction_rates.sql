@@ -5,7 +5,7 @@ WITH counted AS (
         max(e.observed_at) AS observed_at
     FROM effective_results AS e
     JOIN test_runs AS t USING (test_run_id)
-    WHERE t.status IN ('complete', 'partial', 'failed')
+    WHERE t.status IN $correctable
     GROUP BY ALL
 ), wilson AS (
     SELECT *, 1.959963984540054::DOUBLE AS z, corrected_cells / eligible_cells AS rate,

@@ -4,7 +4,7 @@ WITH finished AS (
     SELECT *, lag({'seq': record_seq, 'run_id': run_id, 'version': version_number, 'snapshot': snapshot})
         OVER (PARTITION BY call_id, disposition_id ORDER BY record_seq) AS earlier
     FROM $production_runs
-    WHERE missing_since IS NULL AND status IN ('complete', 'failed', 'cancelled')
+    WHERE missing_since IS NULL AND status IN $finished_in_production
         AND call_id IN (
             SELECT call_id FROM production_runs_history
             WHERE CASE WHEN getvariable('archiver_first_seq') IS NULL THEN valid_to IS NOT NULL

@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from archiver.cli.context import Locations, pass_locations
+from archiver.cli.printing import say
+from archiver.config import Config
+from archiver.errors import PartlyDoneError
+from archiver.export.plugins import open_storage
+from archiver.repository.keys import KeyFiles, configured_signers
+from archiver.repository.replication.restore import Restored, restore
+from archiver.store.signers import read_signers
+from archiver.store.signing import fingerprint
+
+
+@click.command("restore")
+@click.argument("source", metavar="MIRROR")
+@click.argument("directory", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--signers", type=click.Path(path_type=Path), metavar="FILE", help="Trust only these keys.  [default: the config's]"
+)
+@click.option(
+    "--against", type=click.File(errors="replace"), metavar="CHECKPOINT", help="A checkpoint that the log must hold."
+)
+@click.option(
+    "--up-to", type=click.IntRange(min=0), metavar="ENTRY", help="Stop at this log entry, short of later damage."
+)
+@pass_locations
+def command(
+    locations: Locations, source: str, directory: Path, signers: Path | None, against: TextIO | None, up_to: int | None
+) -> None:
+    """Make an archive from a mirror, verify it, and build its tables.
+
+    MIRROR is s3://BUCKET/PREFIX or a folder. DIR must be new or empty. Exits 5,
+    leaving nothing in DIR, if a check fails, and 3 if the mirror's newest
+    entries could not be restored.
+    """
+    # A new machine may have no config yet, but one that was named has to exist.
+    has_config = locations.config_path.exists() or locations.config_path != Path("archive.toml")
+    config = locations.config_if_any() if has_config else None
+    trusted = read_signers(signers) if signers else configured_signers(config)
+    keys, checkpoint = KeyFiles(config) if config else None, against.read() if against else None
+    directory = directory.resolve()
+    with open_storage(source) as storage:
+        restored = restore(storage, directory, keys, trusted, checkpoint, up_to)
+
+    head = restored.log.head
+    say(f"Restored snapshot {head.snapshot} (log entry {head.number}) to {directory}.")
+    for name in ("chain", "signer", "checkpoint") if against else ("chain", "signer"):
+        say(restored.report.verdicts[name].summary)
+    if restored.is_behind_the_mirror:
+        say("The mirror holds files from after that entry, so mirror this archive to a new prefix or folder.")
+    say(_how_to_go_on(restored, config))
+    if restored.shortfall:
+        raise PartlyDoneError(restored.shortfall)
+
+
+def _how_to_go_on(restored: Restored, config: Config | None) -> str:
+    log, steps = restored.log, []
+    if not config:
+        steps.append(f"Write an archive.toml whose `archive` is {log.root}.")
+    elif config.archive.resolve() != log.root:
+        steps.append(f"Set `archive` in {config.path} to {log.root}.")
+    if not restored.has_key:
+        steps.append(
+            f"Point `signing_key` at the key {fingerprint(log.head.key)}, which no mirror holds. "
+            "If it is lost, run `archiver rotate-key --lost`."
+        )
+    return "\n  - ".join(["To go on taking snapshots:", *steps]) if steps else "`archiver snapshot` goes on from here."

@@ -1,0 +1,89 @@
+"""The index's SQLite file.
+
+What the index says goes into permanent records, so a flipped bit in it must never pass for a fact. SQLite's
+checksum shim guards each page and checks it as it is read, which costs only what a snapshot touches.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import apsw
+import apsw.sqlite_extra
+
+from archiver.errors import ArchiverError, LockedError
+
+_CHECKSUM_BYTES = 8
+_PATIENCE_MILLISECONDS = 2000
+_PAGE_CACHE_KILOBYTES = 32_000
+
+
+class IndexDamagedError(ArchiverError):
+    """The index has to be thrown away and filled again."""
+
+
+@cache
+def _load_checksum_shim() -> None:
+    with closing(apsw.Connection(":memory:")) as connection:
+        apsw.sqlite_extra.load(connection, "cksumvfs")
+
+
+class Database:
+    """Always inside a write transaction, which `commit` ends and begins again."""
+
+    def __init__(self, path: Path, schema: str, version: int) -> None:
+        """An empty file is given the schema."""
+        _load_checksum_shim()
+        is_new = not path.stat().st_size
+        self._path = path
+        with self._errors():
+            self._connection = apsw.Connection(str(path), vfs="cksmvfs")
+        try:
+            self._connection.set_busy_timeout(_PATIENCE_MILLISECONDS)
+            if is_new:
+                self._connection.reserve_bytes(reserve=_CHECKSUM_BYTES)
+            self.run(f"PRAGMA cache_size = -{_PAGE_CACHE_KILOBYTES}; BEGIN IMMEDIATE")
+            if not self.rows("SELECT 1 FROM sqlite_schema"):
+                self.run(f"{schema}; PRAGMA user_version = {version}")
+                self.commit()
+            # One flipped bit in the header would otherwise turn the checksums off.
+            if self.rows("PRAGMA user_version") != [(version,)] or self._connection.reserve_bytes() != _CHECKSUM_BYTES:
+                raise IndexDamagedError(f"{path} is not an index of this release.")
+        except BaseException:
+            self.close()
+            raise
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        with self._errors():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def run(self, sql: str, *parameters: Any) -> None:
+        self.rows(sql, *parameters)
+
+    def run_many(self, sql: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        with self._errors():
+            self._connection.executemany(sql, rows)
+
+    def commit(self) -> None:
+        self.run("COMMIT; BEGIN IMMEDIATE")
+
+    def commit_and_purge(self) -> None:
+        """Write the file anew, since deleted rows linger in its pages."""
+        self.run("COMMIT; VACUUM; BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        self._connection.close(force=True)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except apsw.BusyError:
+            raise LockedError(f"Another process is using {self._path}. Try again when it has finished.") from None
+        except apsw.Error as error:
+            is_unreadable = getattr(error, "extendedresult", None) in (apsw.SQLITE_IOERR_DATA, apsw.SQLITE_IOERR_READ)
+            if is_unreadable or not isinstance(error, apsw.IOError | apsw.FullError | apsw.CantOpenError):
+                raise IndexDamagedError(f"{self._path} is damaged ({error}).") from error
+            raise ArchiverError(f"Cannot write {self._path} ({error}). Check the disk, and run again.") from error

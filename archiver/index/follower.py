@@ -1,0 +1,164 @@
+"""The index: what capture needs to know of the stored records, so that a snapshot looks up only what it fetched.
+
+It is filled from records alone, by `take_in`, whether they are being captured or read back from a file. It
+answers two readers. Change detection asks `versions` what is stored of an object, and the scheduler asks
+`calls` which calls are in a queue.
+"""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from archiver import ranges
+from archiver.bland import shapes
+from archiver.bland.vocabulary import FINISHED_IN_PRODUCTION
+from archiver.index.calls import PHASE, TIE_BREAKERS, Calls, position
+from archiver.index.database import Database, IndexDamagedError
+from archiver.index.digests import body_digest, id_digest
+from archiver.index.versions import Versions
+from archiver.ranges import Ranges
+from archiver.store.batch import Batch
+from archiver.store.log import Log
+from archiver.store.records import Record
+from archiver.times import seconds_of
+
+_VERSION = 2
+"""Raise this when the schema changes, or what goes into it."""
+_SCHEMA = f"""
+    CREATE TABLE level (entry INTEGER, hash TEXT, taken TEXT);
+
+    -- The newest version of each object, other than calls and production runs, which are too many for this form.
+    CREATE TABLE newest (
+        kind TEXT, key TEXT, seq INTEGER, digest BLOB, missing INTEGER, body BLOB, PRIMARY KEY (kind, key)
+    ) WITHOUT ROWID;
+
+    -- A call's number is that of the first record to name it. `seq` is null if only a run has named it.
+    CREATE TABLE calls (
+        number INTEGER PRIMARY KEY, id TEXT UNIQUE, seq INTEGER, position INTEGER, listed INTEGER, askable INTEGER,
+        agent INTEGER
+    );
+    CREATE INDEX calls_by_position ON calls (position, listed);
+    CREATE INDEX calls_by_phase ON calls ({PHASE});
+
+    CREATE TABLE runs (
+        call INTEGER, disposition INTEGER, seq INTEGER, digest BLOB, missing INTEGER, unfinished INTEGER,
+        PRIMARY KEY (call, disposition)
+    ) WITHOUT ROWID;
+    CREATE INDEX unfinished_runs ON runs (call) WHERE unfinished;
+    CREATE TABLE agents_with_runs (agent INTEGER PRIMARY KEY)
+"""
+_KINDS_KEPT_WHOLE = {"agent", "disposition", "backfill", "gap", "test_run_read"}
+# A repaired file is taken in after newer ones, so each of these keeps whichever version is the newer.
+_PUT_NEWEST = """
+    INSERT INTO newest VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+    SET seq = excluded.seq, digest = excluded.digest, missing = excluded.missing, body = excluded.body
+    WHERE excluded.seq > seq
+"""
+_PUT_CALL = """
+    INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE
+    SET seq = excluded.seq, position = excluded.position, listed = excluded.listed
+    WHERE excluded.seq > coalesce(seq, 0)
+"""
+_PUT_RUN = """
+    INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+    SET seq = excluded.seq, digest = excluded.digest, missing = excluded.missing, unfinished = excluded.unfinished
+    WHERE excluded.seq > seq
+"""
+
+
+class Index:
+    def __init__(self, path: Path, log: Log) -> None:
+        self._database = Database(path, _SCHEMA, _VERSION)
+        self.versions = Versions(self._database)
+        self.calls = Calls(self._database)
+        self.entry = 0
+        self._taken: Ranges = []
+        try:
+            for entry, entry_hash, taken in self._database.rows("SELECT entry, hash, taken FROM level"):
+                if not log.contains(entry, entry_hash):
+                    raise IndexDamagedError(f"{path} was made from another log.")
+                self.entry, self._taken = entry, [(start, end) for start, end in json.loads(taken)]
+        except BaseException:
+            self.close()
+            raise
+
+    def taken(self) -> Ranges:
+        return self._taken
+
+    def take_in(self, batch: Batch) -> None:
+        calls, others = [], []
+        runs_by_context: dict[str, list[Record]] = defaultdict(list)
+        for record in batch.records():
+            if record.kind == "production_run":
+                runs_by_context[record.context].append(record)
+            elif record.kind == "call":
+                calls.append(record)
+            elif not record.is_stub:
+                others.append(record)
+        if others:
+            self._database.run_many(_PUT_NEWEST, map(_newest_row, others))
+        if calls:
+            self._database.run_many(_PUT_CALL, map(_call_row, calls))
+        for context, runs in runs_by_context.items():
+            self._take_in_runs(json.loads(context)["agent_id"], runs)
+        self._taken = ranges.add(self._taken, batch.first, batch.end)
+
+    def drop(self, records: Ranges) -> None:
+        if not any(ranges.overlaps(self._taken, start, end) for start, end in records):
+            return
+        is_dropped = " OR ".join(f"seq BETWEEN {start} AND {end - 1}" for start, end in records)
+        self._database.run(f"DELETE FROM newest WHERE {is_dropped}; DELETE FROM runs WHERE {is_dropped}")
+        # A call whose runs lie in other files has to stay, since only they tell its agent.
+        self._database.run(f"UPDATE calls SET seq = NULL WHERE {is_dropped}")
+        self._database.run("DELETE FROM calls WHERE seq IS NULL AND number NOT IN (SELECT call FROM runs)")
+        taken = self._taken
+        for start, end in records:
+            taken = ranges.remove(taken, start, end)
+        # The level stays as it was, so that a kill before the next `save` leads here again.
+        self._database.commit_and_purge()
+        self._taken = taken
+
+    def save(self, log: Log) -> None:
+        """Call only when every record that was taken in is committed."""
+        self.entry = log.head.number
+        level = self.entry, log.hash(self.entry), json.dumps(self._taken)
+        self._database.run("DELETE FROM level; INSERT INTO level VALUES (?, ?, ?)", *level)
+        self._database.commit()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _take_in_runs(self, agent_id: str, runs: list[Record]) -> None:
+        call_ids = [run.subject or "" for run in runs]
+        numbers = self.calls.numbers(call_ids)
+        rows = []
+        for call_id, run in zip(call_ids, runs, strict=True):
+            if call_id not in numbers:  # The call's own record lies in a damaged file.
+                numbers[call_id] = run.seq
+                place = position(run.observed_at / 1e6) + run.seq % TIE_BREAKERS
+                self._database.run(_PUT_CALL, run.seq, call_id, None, place, False, shapes.is_uuid(call_id))
+            fields = shapes.read(run.body, shapes.RunState)
+            assert fields
+            unfinished = not run.missing and fields.status not in FINISHED_IN_PRODUCTION
+            disposition = id_digest(fields.disposition_id)
+            rows.append((numbers[call_id], disposition, run.seq, body_digest(run.body), run.missing, unfinished))
+        self._database.run_many(_PUT_RUN, rows)
+        self._database.run(
+            "UPDATE calls SET agent = ? WHERE number IN (SELECT value FROM json_each(?));"
+            "INSERT OR IGNORE INTO agents_with_runs VALUES (?)",
+            id_digest(agent_id),
+            json.dumps(list(numbers.values())),
+            id_digest(agent_id),
+        )
+
+
+def _newest_row(record: Record) -> tuple[object, ...]:
+    body = record.body if record.kind in _KINDS_KEPT_WHOLE else None
+    return record.kind, record.key, record.seq, body_digest(record.body), record.missing, body
+
+
+def _call_row(record: Record) -> tuple[object, ...]:
+    call = shapes.read(record.body, shapes.Call)
+    created = seconds_of(call and call.created_at)
+    place = position(record.observed_at / 1e6 if created is None else created) + record.seq % TIE_BREAKERS
+    return record.seq, record.key, record.seq, place, created is not None, shapes.is_uuid(record.key)

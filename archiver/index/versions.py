@@ -1,0 +1,78 @@
+"""The newest stored version of each object, for telling what has changed."""
+
+import json
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from archiver.index.database import Database
+
+_NAMED_CALLS = "json_each(?) AS named CROSS JOIN calls ON calls.id = named.value"
+
+
+class Stored(Struct, gc=False):
+    """The newest record of one object."""
+
+    seq: int
+    digest: bytes
+    missing: bool
+    body: bytes | None = None
+    """Only for the few small kinds that every snapshot reads."""
+
+
+class StoredCall(Struct, gc=False):
+    seq: int | None
+    """None if the call's own record lies in a damaged file."""
+    listed: bool
+    """Whether its creation time is known."""
+    agent: int | None
+    """The digest of its agent's id, once a production run has shown it."""
+
+
+RunIdentity = tuple[str, int]
+"""A call's id, and the digest of a disposition's."""
+
+
+class Versions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, kind: str, key: str) -> Stored | None:
+        select = "SELECT seq, digest, missing, body FROM newest WHERE kind = ? AND key = ?"
+        rows = self._database.rows(select, kind, key)
+        return Stored(*rows[0]) if rows else None
+
+    def of_keys(self, kind: str, keys: Sequence[str]) -> dict[str, Stored]:
+        rows = self._database.rows(
+            "SELECT newest.key, seq, digest, missing, body "
+            "FROM json_each(?) AS named CROSS JOIN newest ON kind = ? AND newest.key = named.value",
+            json.dumps(keys),
+            kind,
+        )
+        return {key: Stored(*state) for key, *state in rows}
+
+    def under(self, kind: str, parent: str = "") -> dict[str, Stored]:
+        """By key, those whose key starts with `parent` and a slash; with no parent, all of the kind."""
+        select = "SELECT key, seq, digest, missing, body FROM newest WHERE kind = ?"
+        if parent:
+            rows = self._database.rows(f"{select} AND key > ? AND key < ?", kind, f"{parent}/", f"{parent}0")
+        else:
+            rows = self._database.rows(select, kind)
+        return {key: Stored(*state) for key, *state in rows}
+
+    def calls(self, call_ids: Sequence[str]) -> dict[str, StoredCall]:
+        rows = self._database.rows(f"SELECT calls.id, seq, listed, agent FROM {_NAMED_CALLS}", json.dumps(call_ids))
+        return {call_id: StoredCall(seq, listed, agent) for call_id, seq, listed, agent in rows}
+
+    def calls_and_runs(self, call_ids: Sequence[str]) -> tuple[dict[str, StoredCall], dict[RunIdentity, Stored]]:
+        rows = self._database.rows(
+            "SELECT calls.id, calls.seq, listed, agent, disposition, runs.seq, digest, missing "
+            f"FROM {_NAMED_CALLS} LEFT JOIN runs ON call = number",
+            json.dumps(call_ids),
+        )
+        calls, runs = {}, {}
+        for call_id, call_seq, listed, agent, disposition, run_seq, digest, missing in rows:
+            calls[call_id] = StoredCall(call_seq, listed, agent)
+            if run_seq:
+                runs[call_id, disposition] = Stored(run_seq, digest, missing)
+        return calls, runs

@@ -1,0 +1,68 @@
+"""Followers: whatever is derived from the records and kept beside them, such as the index and the tables.
+
+A follower knows which records it has taken in. It knows them by number and not by file name, since
+packing moves records into new files but never renumbers them. That makes every case the same one:
+an empty follower, one that is behind, one that lost a piece, and one that dropped a file in which
+something was erased all merely lack some records, and `catch_up` gives them those.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Protocol
+
+from archiver import ranges
+from archiver.background import Background
+from archiver.errors import DamagedFileError
+from archiver.ranges import Ranges
+from archiver.store.entries import RecordFile
+from archiver.store.log import Log
+
+if TYPE_CHECKING:
+    from archiver.store.batch import Batch
+
+
+class Follower(Protocol):
+    entry: int
+    """The entry that was newest when it was last saved. It knows of no erasure after that."""
+
+    def taken(self) -> Ranges:
+        """The numbers of the records that it has taken in."""
+
+    def take_in(self, batch: "Batch") -> None:
+        """Batches come from a running capture or from a record file, in any order."""
+
+    def drop(self, records: Ranges) -> None:
+        """Forget at least these records, and leave nothing of them on disk."""
+
+
+def catch_up(follower: Follower, log: Log, record_files: Sequence[RecordFile]) -> list[DamagedFileError]:
+    """Bring a follower level with the log. Returns the files that it needed and that are damaged."""
+    if follower.entry < log.head.last_erasure:
+        follower.drop(_rewritten_by_erasures(log, after=follower.entry))
+    taken = follower.taken()
+    lacking = [(file, part) for file in record_files for part in ranges.left_out(taken, file.first, file.end)]
+    if not lacking:
+        return []
+    from archiver.store.record_files import read_batches  # Loads Arrow, which a query of level tables does without.
+
+    damage = []
+    with closing(Background()) as background:
+        for file, (start, end) in lacking:
+            try:
+                for batch in read_batches(log.root, file, start, end):
+                    background.run(follower.take_in, batch)
+            except DamagedFileError as error:
+                damage.append(error)
+        background.wait()
+    return damage
+
+
+def _rewritten_by_erasures(log: Log, after: int) -> Ranges:
+    rewritten: Ranges = []
+    try:
+        for entry in log.erasures(after):
+            for file in entry.files:
+                rewritten = ranges.add(rewritten, file.first, file.end)
+    except DamagedFileError:
+        return ranges.EVERYTHING
+    return rewritten
