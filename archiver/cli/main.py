@@ -122,6 +122,8 @@ def main(ctx: click.Context, config: Path | None, archive: Path | None) -> None:
 def _tune_process() -> None:
     # Arrow's own allocator keeps what it has freed, which adds a fifth to the peak.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # httpx would load its own command line, and with it rich and pygments, which is a twentieth of a routine snapshot.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Imports and batches make many objects and few cycles.
     gc.set_threshold(50_000)
     # Collecting every module's objects on the way out would be a sixth of a routine snapshot.

@@ -25,6 +25,7 @@ TIE_BREAKERS = 1 << _POSITION_SHIFT
 _LAST_SECOND = 2**32
 # Neighbouring calls share a phase, so a re-read fills its requests; the odd factor scatters the groups.
 PHASE = f"((((number >> 7) * 648055 % {PHASES}) << {PHASE_SHIFT}) + number)"
+NAMED_CALLS = "json_each(?) AS named CROSS JOIN calls ON calls.id = named.value"
 Order = Literal["number", "position", "phase"]
 
 
@@ -83,8 +84,7 @@ class Calls:
         return self._number("SELECT position FROM calls ORDER BY position DESC LIMIT 1 OFFSET ?", calls)
 
     def numbers(self, call_ids: Sequence[str]) -> dict[str, int]:
-        select = "SELECT calls.id, number FROM json_each(?) AS named CROSS JOIN calls ON calls.id = named.value"
-        return dict(self._database.rows(select, json.dumps(call_ids)))
+        return dict(self._database.rows_at_once("calls.id, number", NAMED_CALLS, json.dumps(call_ids)))
 
     def of_agent(self, agent_id: str, after: int, limit: int) -> list[tuple[str, int]]:
         """The ids and numbers of the calls that production runs have shown to be this agent's."""

@@ -4,18 +4,21 @@ What the index says goes into permanent records, so a flipped bit in it must nev
 checksum shim guards each page and checks it as it is read, which costs only what a snapshot touches.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import apsw
 import apsw.sqlite_extra
+import msgspec
 
 from archiver.errors import ArchiverError, LockedError
 
 _CHECKSUM_BYTES = 8
+_ROWS_PER_STATEMENT = 100
 _PATIENCE_MILLISECONDS = 2000
 _PAGE_CACHE_KILOBYTES = 32_000
 
@@ -59,12 +62,21 @@ class Database:
         with self._errors():
             return self._connection.execute(sql, parameters).fetchall()
 
+    def rows_at_once(self, columns: str, source: str, *parameters: Any) -> list[Any]:
+        """As `rows`, for columns of numbers and text. They come as one value, for the same reason as in `insert`."""
+        [(text,)] = self.rows(f"SELECT json_group_array(json_array({columns})) FROM {source}", *parameters)
+        rows: list[Any] = msgspec.json.decode(text)
+        return rows
+
     def run(self, sql: str, *parameters: Any) -> None:
         self.rows(sql, *parameters)
 
-    def run_many(self, sql: str, rows: Iterable[tuple[Any, ...]]) -> None:
-        with self._errors():
-            self._connection.executemany(sql, rows)
+    def insert(self, table: str, rows: Sequence[tuple[Any, ...]], on_conflict: str) -> None:
+        """Many rows to a statement, since each statement lets go of the GIL and then has to wait for it."""
+        for at in range(0, len(rows), _ROWS_PER_STATEMENT):
+            some = rows[at : at + _ROWS_PER_STATEMENT]
+            values = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+            self.run(f"INSERT INTO {table} VALUES {values} ON CONFLICT {on_conflict}", *chain.from_iterable(some))
 
     def commit(self) -> None:
         self.run("COMMIT; BEGIN IMMEDIATE")

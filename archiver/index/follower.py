@@ -49,19 +49,17 @@ _SCHEMA = f"""
 """
 _KINDS_KEPT_WHOLE = {"agent", "disposition", "backfill", "gap", "test_run_read"}
 # A repaired file is taken in after newer ones, so each of these keeps whichever version is the newer.
-_PUT_NEWEST = """
-    INSERT INTO newest VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-    SET seq = excluded.seq, digest = excluded.digest, missing = excluded.missing, body = excluded.body
+_KEEP_THE_NEWER = """
+    DO UPDATE SET seq = excluded.seq, digest = excluded.digest, missing = excluded.missing, body = excluded.body
     WHERE excluded.seq > seq
 """
-_PUT_CALL = """
-    INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE
-    SET seq = excluded.seq, position = excluded.position, listed = excluded.listed
+_KEEP_THE_NEWER_CALL = """
+    (id) DO UPDATE SET seq = excluded.seq, position = excluded.position, listed = excluded.listed
     WHERE excluded.seq > coalesce(seq, 0)
 """
-_PUT_RUN = """
-    INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-    SET seq = excluded.seq, digest = excluded.digest, missing = excluded.missing, unfinished = excluded.unfinished
+_KEEP_THE_NEWER_RUN = """
+    DO UPDATE SET seq = excluded.seq, digest = excluded.digest, missing = excluded.missing,
+        unfinished = excluded.unfinished
     WHERE excluded.seq > seq
 """
 
@@ -95,10 +93,8 @@ class Index:
                 calls.append(record)
             elif not record.is_stub:
                 others.append(record)
-        if others:
-            self._database.run_many(_PUT_NEWEST, map(_newest_row, others))
-        if calls:
-            self._database.run_many(_PUT_CALL, map(_call_row, calls))
+        self._database.insert("newest", [_newest_row(record) for record in others], _KEEP_THE_NEWER)
+        self._database.insert("calls", [_call_row(record) for record in calls], _KEEP_THE_NEWER_CALL)
         for context, runs in runs_by_context.items():
             self._take_in_runs(json.loads(context)["agent_id"], runs)
         self._taken = ranges.add(self._taken, batch.first, batch.end)
@@ -136,13 +132,14 @@ class Index:
             if call_id not in numbers:  # The call's own record lies in a damaged file.
                 numbers[call_id] = run.seq
                 place = position(run.observed_at / 1e6) + run.seq % TIE_BREAKERS
-                self._database.run(_PUT_CALL, run.seq, call_id, None, place, False, shapes.is_uuid(call_id))
+                call = run.seq, call_id, None, place, False, shapes.is_uuid(call_id), None
+                self._database.insert("calls", [call], _KEEP_THE_NEWER_CALL)
             fields = shapes.read(run.body, shapes.RunState)
             assert fields
             unfinished = not run.missing and fields.status not in FINISHED_IN_PRODUCTION
             disposition = id_digest(fields.disposition_id)
             rows.append((numbers[call_id], disposition, run.seq, body_digest(run.body), run.missing, unfinished))
-        self._database.run_many(_PUT_RUN, rows)
+        self._database.insert("runs", rows, _KEEP_THE_NEWER_RUN)
         self._database.run(
             "UPDATE calls SET agent = ? WHERE number IN (SELECT value FROM json_each(?));"
             "INSERT OR IGNORE INTO agents_with_runs VALUES (?)",
@@ -161,4 +158,4 @@ def _call_row(record: Record) -> tuple[object, ...]:
     call = shapes.read(record.body, shapes.Call)
     created = seconds_of(call and call.created_at)
     place = position(record.observed_at / 1e6 if created is None else created) + record.seq % TIE_BREAKERS
-    return record.seq, record.key, record.seq, place, created is not None, shapes.is_uuid(record.key)
+    return record.seq, record.key, record.seq, place, created is not None, shapes.is_uuid(record.key), None

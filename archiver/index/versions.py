@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from archiver.index.calls import NAMED_CALLS
 from archiver.index.database import Database
-
-_NAMED_CALLS = "json_each(?) AS named CROSS JOIN calls ON calls.id = named.value"
 
 
 class Stored(Struct, gc=False):
@@ -61,18 +60,18 @@ class Versions:
         return {key: Stored(*state) for key, *state in rows}
 
     def calls(self, call_ids: Sequence[str]) -> dict[str, StoredCall]:
-        rows = self._database.rows(f"SELECT calls.id, seq, listed, agent FROM {_NAMED_CALLS}", json.dumps(call_ids))
+        rows = self._database.rows_at_once("calls.id, seq, listed, agent", NAMED_CALLS, json.dumps(call_ids))
         return {call_id: StoredCall(seq, listed, agent) for call_id, seq, listed, agent in rows}
 
     def calls_and_runs(self, call_ids: Sequence[str]) -> tuple[dict[str, StoredCall], dict[RunIdentity, Stored]]:
-        rows = self._database.rows(
-            "SELECT calls.id, calls.seq, listed, agent, disposition, runs.seq, digest, missing "
-            f"FROM {_NAMED_CALLS} LEFT JOIN runs ON call = number",
+        rows = self._database.rows_at_once(
+            "calls.id, calls.seq, listed, agent, disposition, runs.seq, hex(digest), missing",
+            f"{NAMED_CALLS} LEFT JOIN runs ON call = number",
             json.dumps(call_ids),
         )
         calls, runs = {}, {}
         for call_id, call_seq, listed, agent, disposition, run_seq, digest, missing in rows:
             calls[call_id] = StoredCall(call_seq, listed, agent)
             if run_seq:
-                runs[call_id, disposition] = Stored(run_seq, digest, missing)
+                runs[call_id, disposition] = Stored(run_seq, bytes.fromhex(digest), missing)
         return calls, runs

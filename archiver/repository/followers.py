@@ -154,13 +154,13 @@ class Followers:
     def save(self, key: SigningKey | None) -> None:
         """An index that does not exist yet is left for the next snapshot to fill."""
         try:
-            self.save_tables(key)
-        finally:
             if self._index or self._index_files():
-                try:
-                    self.save_index()
-                except IndexDamagedError:
-                    self.discard_index()
+                self.save_index()
+        except IndexDamagedError:
+            self.discard_index()
+        finally:
+            self._close_index()  # Its memory is of more use to the tables.
+            self.save_tables(key)
 
     def after_repair(self, has_other_entries: bool) -> None:
         """Look again at every file. With `has_other_entries`, rows may have been derived from damaged ones."""
@@ -182,6 +182,9 @@ class Followers:
     def close(self) -> None:
         """Whatever was taken in and not saved is forgotten."""
         self._tables = None
+        self._close_index()
+
+    def _close_index(self) -> None:
         if self._index:
             self._index.close()
             self._index = None

@@ -49,7 +49,8 @@ def write_database(path: Path, sources: Sources, origin: bytes) -> None:
     """`origin` is an `Origin` as a signed document."""
     with engine.connect(path.with_name("spill")) as connection:
         _attach(connection, path, f"STORAGE_VERSION 'v1.4.0', BLOCK_SIZE {_BLOCK_BYTES}")
-        connection.execute("BEGIN")
+        # Each view reads the same few footers again, and none of this is work for a second thread.
+        connection.execute("SET parquet_metadata_cache = true; SET threads = 1; BEGIN")
         views = Views(connection, sources, snapshot=None)
         views.create(views.names())
         connection.execute(f"CREATE MACRO archiver_origin() AS {engine.sql_literal(origin.decode())}")
