@@ -1,13 +1,14 @@
 """Times and durations as people type them and as the archive writes them."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from time import time as seconds_since_1970
 
 from archiver.errors import UsageError
 
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_DATE_ORDERS = [order.format(month) for order in ("%Y {} %d", "%d {} %Y", "{} %d %Y") for month in ("%m", "%b", "%B")]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -31,31 +32,30 @@ def seconds_of(text: object) -> float | None:
 
 
 def parse_time(text: str) -> datetime:
+    """ISO 8601, or any other usual spelling of a date that can mean only one day."""
     spelled = re.sub(r" ?(UTC|Z)$", "", text.strip().upper())
+    spelled = re.sub(r"\bSEPT\b", "SEP", spelled)  # As British spreadsheets write it.
     readings = set()
-    for reading in _year_first(spelled):
+    for iso in _as_iso(spelled):
         with suppress(ValueError, OverflowError):
-            readings.add(as_utc(datetime.fromisoformat(reading)))
+            readings.add(as_utc(datetime.fromisoformat(iso)))
     if len(readings) != 1:
         fault = "could have the day or the month first" if readings else "is not a time"
         raise UsageError(f"{text!r} {fault}. Write the year first: 2026-09-30 or 2026-09-30T14:00:00Z.")
     return readings.pop()
 
 
-def _year_first(text: str) -> list[str]:
-    """Each way to read the date that starts the text, in ISO's order."""
-    date = re.fullmatch(r"(\w+)[-/. ]+(\w+)[-/., ]+(\d+)(?:,?[ T](\d.*))?", text)
-    if not date:
-        return [text]
-    months = [part for part in date.groups()[:2] if part[:3] in _MONTHS]
-    first, second, third = (str(_MONTHS.index(part[:3]) + 1) if part in months else part for part in date.groups()[:3])
-    if len(first) == 4:
-        orders = [(first, second, third)]
-    else:
-        orders = [(third, month, day) for month, day in ((first, second), (second, first))]
-        orders = [orders[date[2] in months]] if months else orders
-    clock = f"T{date[4]}" if date[4] else ""
-    return [f"{year}-{month:0>2}-{day:0>2}{clock}" for year, month, day in orders]
+def _as_iso(text: str) -> Iterator[str]:
+    """Each way to read the date that starts the text, with the time of day as it was written."""
+    parts = re.fullmatch(r"(\w+)[-/. ]+(\w+)[-/., ]+(\d+)(?:,?[ T](\d.*))?", text)
+    if not parts:
+        yield text
+        return
+    *date, time_of_day = parts.groups()
+    for order in _DATE_ORDERS:
+        with suppress(ValueError):
+            day = datetime.strptime(" ".join(date), order).replace(tzinfo=UTC).date()
+            yield f"{day}T{time_of_day}" if time_of_day else str(day)
 
 
 def parse_duration(text: str) -> timedelta:

@@ -142,7 +142,7 @@ def test_a_date_is_read_in_any_spelling_that_has_one_meaning(text):
     assert parse_time(text) == datetime(2026, 3, 14, tzinfo=UTC)
 
 
-@pytest.mark.parametrize("text", ["01/02/2026", "14/03/26", "2026-02-30", "yesterday", ""])
+@pytest.mark.parametrize("text", ["01/02/2026", "14/03/26", "2026-02-30", "yesterday", "Decaf 3 2026", ""])
 def test_any_other_date_is_refused(text):
     with pytest.raises(UsageError, match="Write the year first"):
         parse_time(text)
