@@ -82,15 +82,16 @@ class RowReader:
 
     async def _read_pages(self) -> int:
         """Returns Bland's total of rows. If it moved, rows shifted between pages, and the largest will not match."""
-        offset, totals = 0, []
+        offset, totals, last_page = 0, [], None
         while True:
             bodies, total = await self._bland.rows(self._where, offset)
             before = self._row_count
             self._store_page(bodies)
             offset += len(bodies)
             totals.append(total)
-            if offset >= total or self._row_count == before:
+            if offset >= total or self._row_count == before or bodies == last_page:
                 return int(max(totals))
+            last_page = bodies
 
     def _store_page(self, bodies: list[bytes]) -> None:
         recorder, items = self._recorder, []

@@ -18,7 +18,7 @@ from archiver.export.scheduled import read_options
 from archiver.export.selection import Selection
 from archiver.repository.creation import initialize, write_default_config
 from archiver.store import files
-from archiver.store.log import Log, newest_number
+from archiver.store.log import Log, newest_number, refuse_inside_an_archive
 from archiver.times import utc_now
 
 _MARKER = ".archiver-demo"
@@ -62,6 +62,7 @@ def _head(archive: Path) -> str:
 
 def _clear(directory: Path) -> None:
     """Only an earlier demo is replaced, and only the things that it made."""
+    refuse_inside_an_archive(directory / _MARKER)
     marker = directory / _MARKER
     if files.names_in(directory) and not (marker.exists() and marker.read_text() == _head(directory / "archive")):
         raise UsageError(f"{directory} holds files that the demo did not make. Name a new or empty folder.")

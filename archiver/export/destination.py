@@ -10,7 +10,7 @@ from archiver.repository.replication.folder import UPLOADS, FolderStorage
 from archiver.repository.replication.layout import BOOKMARK
 from archiver.store import files
 from archiver.store.files import Owner
-from archiver.store.log import newest_number
+from archiver.store.log import refuse_inside_an_archive
 from archiver.store.signers import PRINCIPAL
 
 STDOUT = "-"
@@ -30,8 +30,7 @@ def safe_path(output: str, archive: Path, config: Config | None) -> Path:
     ours = [archive, *(archive / name for name in files.names_in(archive))]
     if any(_is_same(place, part) for place in (path, *path.parents) for part in ours):
         raise UsageError(f"{output} is inside the archive. Export to somewhere else.")
-    if other := next((folder for folder in path.parents if _has_a_log(folder)), None):
-        raise UsageError(f"{output} is inside the archive or mirror in {other}. Export to somewhere else.")
+    refuse_inside_an_archive(path)
     if config:
         named = {"the signing key": config.signing_key, "the signers file": config.signers, "the config": config.path}
         for what, file in named.items():
@@ -64,12 +63,6 @@ def owner_for(path: Path, archive: Path) -> Owner | None:
 def _is_same(one: Path, other: Path) -> bool:
     with suppress(OSError):
         return one.samefile(other)
-    return False
-
-
-def _has_a_log(folder: Path) -> bool:
-    with suppress(OSError):
-        return newest_number(folder) is not None
     return False
 
 

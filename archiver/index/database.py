@@ -83,7 +83,10 @@ class Database:
 
     def commit_and_purge(self) -> None:
         """Write the file anew, since deleted rows linger in its pages."""
-        self.run("COMMIT; VACUUM; BEGIN IMMEDIATE")
+        try:
+            self.run("COMMIT; VACUUM; BEGIN IMMEDIATE")
+        except ArchiverError as error:  # It takes room in the temporary folder, which throwing the file away does not.
+            raise IndexDamagedError(str(error)) from error
 
     def close(self) -> None:
         self._connection.close(force=True)

@@ -11,7 +11,7 @@ from archiver.repository.keys import KeyFiles
 from archiver.repository.repository import LOCK
 from archiver.repository.transaction import start_log
 from archiver.store import files
-from archiver.store.log import Log, newest_number
+from archiver.store.log import Log, NoArchiveError, newest_number, refuse_inside_an_archive
 from archiver.store.signing import SigningKey
 from archiver.times import utc_now
 
@@ -20,6 +20,7 @@ def write_default_config(path: Path) -> bool:
     """False if there is a config already."""
     if path.exists():
         return False
+    refuse_inside_an_archive(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(DEFAULT_TEXT_PATH.read_bytes())
     return True
@@ -31,6 +32,10 @@ def initialize(config: Config) -> list[Path]:
     if newest_number(root) is not None:
         keys.current(Log(root).head)
         return []
+    if files.names_in(root / "records"):
+        raise NoArchiveError(root)
+    for place in (root, keys.path, keys.signers):
+        refuse_inside_an_archive(place)
     if set(files.names_in(root)) - {LOCK, "log", staging.FOLDER, "lost+found"}:
         raise UsageError(f"{root} holds files but no log. Name an empty folder as `archive` in the config.")
     if not keys.path.exists():

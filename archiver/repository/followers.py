@@ -15,10 +15,10 @@ from archiver.repository.staging import Staging
 from archiver.repository.table_publisher import TablePublisher
 from archiver.store import damage, files
 from archiver.store.batch import Batch
-from archiver.store.entries import RecordFile
+from archiver.store.entries import RecordFile, entry_number
 from archiver.store.following import catch_up
 from archiver.store.log import Log
-from archiver.store.signing import SigningKey
+from archiver.store.signing import SigningKey, sound_entry
 from archiver.tables import manifest as manifests
 
 _INDEX = "cache/index.sqlite"
@@ -41,6 +41,8 @@ class Followers:
         self.damage: dict[str, str] = {}
         """The path of each record file or log entry that is known to be damaged, and what is wrong with it."""
         self.note_damage(damage.still_damaged(log.root, record_files))
+        known_entries = map(entry_number, damage.read_known_damage(log.root))
+        self._check_entries(number for number in known_entries if number is not None and number <= log.head.number)
 
     # Damage
 
@@ -58,6 +60,13 @@ class Followers:
         self.note_damage(found)
         return bool(found)
 
+    def _check_entries(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            try:
+                sound_entry(self._log.root, number)
+            except DamagedFileError as error:
+                self.note_damage([error])
+
     def scrub(self, everything: bool = False) -> None:
         """Check this snapshot's share of the files. A damaged table file is removed, so that it is derived again."""
         root, turn = self._log.root, self._log.head.snapshot
@@ -69,6 +78,10 @@ class Followers:
         self.check(file for file in record_files if file.path not in self.damage)
         for error in damage.find_damage(root, table_files):
             files.remove(root / error.path)
+
+    def _check_everything(self) -> None:
+        self.scrub(everything=True)
+        self._check_entries(self._log.unlinked_entries())
 
     def _save_damage(self) -> None:
         if not self.damage:
@@ -165,14 +178,14 @@ class Followers:
     def after_repair(self, has_other_entries: bool) -> None:
         """Look again at every file. With `has_other_entries`, rows may have been derived from damaged ones."""
         self.damage = {}
-        self.scrub(everything=True)
+        self._check_everything()
         if has_other_entries and (manifest := manifests.read_signed(self._log)):
             for file in manifest.snapshots:
                 files.remove(self._log.root / file.path)
 
     def rebuild(self, key: SigningKey | None) -> None:
-        """Trust nothing that is derived. But while a record file is damaged, that may be the last sound copy of it."""
-        self.scrub(everything=True)
+        """Trust nothing that is derived. But beside a damaged file, that may be the last copy of what it had."""
+        self._check_everything()
         if self.damage:
             self.save(key)
             return

@@ -37,7 +37,7 @@ Clock = Callable[[], datetime]
 def locked(root: Path) -> Iterator[Staging]:
     """Take the writer's lock. It only spares a second writer its wasted work: no commit depends on it."""
     root = root.resolve()
-    if newest_number(root) is None:
+    if newest_number(root) is None and not files.names_in(root / "records"):
         raise NoArchiveError(root)
     with closing(Staging(root)) as staging:
         try:

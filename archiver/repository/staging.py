@@ -22,7 +22,7 @@ class Staging:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.owner = Owner.of(root / "log") if (root / "log").exists() else None
+        self.owner = next((Owner.of(path) for path in (root / "log", root / "records") if path.exists()), None)
         self.path = root / FOLDER / uuid.uuid4().hex
         self._names = count()
         try:

@@ -31,8 +31,11 @@ class TablePublisher(TableFollower):
 
     def __init__(self, staging: Staging, log: Log, afresh: bool = False) -> None:
         self._staging = staging
-        self._before = None if afresh else manifests.read_signed(log)
+        published = manifests.read_signed(log)
+        self._before = None if afresh else published
         super().__init__(log, self._before, staging.new_path)
+        if published:  # Even afresh, files that are known to be free of erased content stay until the swap.
+            self.entry = published.entry
 
     def drop(self, records: Ranges) -> None:
         """Files go at once, with no day of grace. The manifest stays behind the erasure until all of them have."""

@@ -5,9 +5,10 @@ import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from archiver.errors import ArchiverError, DamagedFileError
+from archiver.errors import HOW_TO_REPAIR, ArchiverError, DamagedFileError, UsageError
 from archiver.store import files
 from archiver.store.entries import Entry, RecordFile, entry_path, parse_entry
 
@@ -19,7 +20,10 @@ class NoArchiveError(ArchiverError):
     """The directory holds no log."""
 
     def __init__(self, root: Path) -> None:
-        super().__init__(f"There is no archive at {root}. Run `archiver init`, or name one with --archive.")
+        if files.names_in(root / "records"):
+            super().__init__(f"There is no archive at {root}: it has records, but its log is gone. {HOW_TO_REPAIR}")
+        else:
+            super().__init__(f"There is no archive at {root}. Run `archiver init`, or name one with --archive.")
 
 
 def listing(root: Path) -> tuple[list[int], list[str]]:
@@ -42,6 +46,14 @@ def newest_number(root: Path) -> int | None:
             if name[:6] == shard:
                 return int(name[:9])
     return None
+
+
+def refuse_inside_an_archive(path: Path) -> None:
+    """For a place that a command is about to write to."""
+    for folder in path.resolve().parents:
+        with suppress(PermissionError):
+            if newest_number(folder) is not None:
+                raise UsageError(f"{path} is inside the archive or mirror in {folder}. Put it somewhere else.")
 
 
 def read_document(root: Path, number: int) -> bytes:
@@ -106,6 +118,16 @@ class Log:
     def entry_adding(self, seq: int) -> Entry:
         numbers = range(self.head.number + 1)
         return self.entry(bisect_left(numbers, seq + 1, key=lambda n: self.entry(n).records.end))
+
+    def unlinked_entries(self) -> Iterator[int]:
+        """Those that do not have the hash that the next entry names. It is far quicker than checking signatures."""
+        for number in range(self.head.number):
+            try:
+                is_linked = self.entry(number + 1).previous == self.hash(number)
+            except DamagedFileError:
+                is_linked = False
+            if not is_linked:
+                yield number
 
     def erasures(self, after: int) -> Iterator[Entry]:
         """The entries that erased anything since entry `after`, newest first."""

@@ -49,6 +49,14 @@ def test_no_output_reaches_the_archive_a_key_or_the_config(corrected, org, api, 
     assert contents(tmp_path) == before
 
 
+def test_no_other_command_puts_anything_inside_an_archive(corrected, tmp_path):
+    copy, inside = shutil.copytree(corrected.archive, tmp_path / "copy"), corrected.archive / "records/new"
+    before = contents(corrected.archive)
+    for command in (["restore", copy, inside], ["demo", inside], ["--config", inside / "archive.toml", "init"]):
+        assert "inside the archive" in corrected.run(*command, code=2).stderr
+    assert contents(corrected.archive) == before
+
+
 def test_a_scheduled_output_may_not_be_the_key(project, seeded):
     project.configure('[[export]]\nexporter = "csv"\noutput = "keys/signing_key"')
     for _ in range(2):

@@ -73,6 +73,21 @@ def test_a_rebuild_beside_a_damaged_record_file_loses_nothing(corrected, org, se
     assert corrected.json("verify")["verdicts"]["tables"]["result"] == "passed"
 
 
+@pytest.mark.parametrize("tables_are_lost", [False, True])
+def test_a_rebuild_beside_a_damaged_old_entry_loses_nothing(corrected, org, seeded, backup, tables_are_lost):
+    (corrected.archive / entry_path(0)).write_bytes(b"ruined")
+    if tables_are_lost:
+        shutil.rmtree(corrected.archive / "tables")
+    assert entry_path(0) in corrected.run("rebuild", code=5).stderr
+    org.correct(*seeded.cell)
+    assert problems(corrected.snapshot(code=3)) == {"damaged"}
+    corrected.run("export", "csv", "-o", "-", code=5 if tables_are_lost else 0)
+    corrected.run("repair", "--from", backup)
+    corrected.snapshot()
+    assert corrected.json("verify")["verdicts"]["tables"]["result"] == "passed"
+    assert_level(corrected)
+
+
 @pytest.mark.parametrize("lost", [["cache"], ["cache", "tables"]])
 @pytest.mark.parametrize("seed", range(2))
 def test_with_the_caches_lost_too_capture_goes_on_and_no_row_comes_twice(project, org, tmp_path, lost, seed, soak):

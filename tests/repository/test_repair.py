@@ -80,6 +80,17 @@ def test_a_copy_cannot_add_or_change_history(corrected, backup, trick):
     assert permanent_files(corrected.archive) == before
 
 
+def test_a_log_that_is_all_gone_comes_back_only_from_a_copy_of_this_archive(corrected, backup, org, api, tmp_path):
+    shutil.rmtree(corrected.archive / "log")
+    for command in ("snapshot", "init", "status"):
+        assert "repair --from" in corrected.run(command, code=1).stderr
+    other = Project(tmp_path / "other", org, api)
+    assert "not known to be a copy" in corrected.run("repair", "--from", other.archive, code=2).stderr
+    corrected.run("repair", "--from", backup)
+    assert permanent_files(corrected.archive) == permanent_files(backup)
+    corrected.run("verify")
+
+
 def test_a_wrong_source_is_named(corrected, org, api, tmp_path):
     other = Project(tmp_path / "other", org, api)
     for source, said in {

@@ -1,5 +1,6 @@
 """One call goes, everything else stays, and the evidence still holds."""
 
+import os
 import shutil
 
 import pyarrow.parquet as pq
@@ -151,11 +152,14 @@ def test_an_erasure_redoes_only_the_files_that_held_the_call(corrected, org, see
     new_calls = org.add_calls(seeded.agent, 300)
     corrected.snapshot()
     [with_the_calls] = table_files() - older
-    corrected.run(*erase(new_calls[0]))
+    with (corrected.archive / "cache/index.sqlite").open("rb") as index:
+        corrected.run(*erase(new_calls[0]))
+        corrected.snapshot()
+        assert os.fstat(index.fileno()).st_nlink == 1, "The index was thrown away."
     assert older < table_files() and not with_the_calls.exists()
     one_call = Log(corrected.archive).document(5)
     corrected.run(*erase(new_calls[1]), *(word for call in new_calls[2:] for word in ("--call", call)))
-    assert len(Log(corrected.archive).document(6)) < len(one_call) + 250  # It lists one more file, and no more.
+    assert len(Log(corrected.archive).document(7)) < len(one_call) + 250  # It lists one more file, and no more.
     assert [call for call in new_calls[::30] if files_holding(corrected.archive, call)] == []
     assert corrected.snapshot("--full")["counts"]["new"] == 0
     assert corrected.json("verify")["verdicts"]["tables"]["result"] == "passed"

@@ -21,7 +21,7 @@ from archiver.repository.staging import Staging
 from archiver.store import files
 from archiver.store.damage import find_damage
 from archiver.store.entries import Entry, NewerFormatError, entry_path, written_for
-from archiver.store.log import listing, read_document
+from archiver.store.log import NoArchiveError, listing, read_document
 from archiver.store.signers import Signer
 from archiver.store.signing import is_endorsed, read_signed_entry, sound_entry
 from archiver.tables import manifest as manifests
@@ -43,6 +43,10 @@ def repair(root: Path, storage: Storage, keys: KeyFiles | None) -> Repaired:
         repaired = Repaired(_EntryRepair(staging, storage, trusted or []).run())
         try:
             repository = Repository(staging, keys)
+        except NoArchiveError:
+            raise UsageError(
+                f"{storage.url} is not known to be a copy of this archive, so nothing was changed."
+            ) from None
         except DamagedFileError:  # Without these entries, it is not known which record files there should be.
             repaired.faults = check_chain(staging.root).verdict.faults
             return repaired
@@ -92,7 +96,7 @@ class _EntryRepair:
             raise UsageError(
                 f"{storage.url} has no log/ or records/. Give a copy of the archive's folder, or a mirror."
             )
-        self._newest = max(listing(self._root)[0])
+        self._newest = max(listing(self._root)[0], default=-1)
 
     def run(self) -> list[str]:
         """Returns the paths that were put back."""
@@ -141,11 +145,20 @@ class _EntryRepair:
         with suppress(DamagedFileError):
             if document == read_document(self._root, number):
                 return False
-        entry = fitting_entry(self._root, number, document)
+        entry = fitting_entry(self._root, number, document) if self._newest >= 0 else self._our_first_entry(document)
         if not entry or not self._is_vouched_for(entry):
             return False
-        put_back(self._staging, entry_path(number), self._staging.write(document), self._newest)
+        put_back(self._staging, entry_path(number), self._staging.write(document), max(0, self._newest))
         return True
+
+    def _our_first_entry(self, document: bytes) -> Entry | None:
+        """With the whole log gone, only the trusted keys or the tables can say whether a copy is of this archive."""
+        with suppress(DamagedFileError):
+            entry = read_signed_entry(document, entry_path(0))
+            if tables := manifests.read_document(self._root):
+                return entry if manifests.parse(tables).archive == entry.archive else None
+            return entry if entry.key in self._trusted_keys else None
+        return None
 
     def _is_vouched_for(self, entry: Entry) -> bool:
         """Anyone can write an entry that calls the key lost, and sign it with their own."""

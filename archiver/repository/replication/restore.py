@@ -18,7 +18,7 @@ from archiver.repository.repository import Repository
 from archiver.store import files
 from archiver.store.entries import entry_path, written_for
 from archiver.store.files import Owner
-from archiver.store.log import Log
+from archiver.store.log import Log, refuse_inside_an_archive
 from archiver.store.signers import Signer
 from archiver.store.signing import sound_entry
 from archiver.verification.report import Report
@@ -174,6 +174,7 @@ def _refusal(storage: Storage, faults: list[str], only_the_signer: bool = False)
 @contextmanager
 def _workspace(directory: Path) -> Iterator[Path]:
     """A folder inside `directory`, which may be a mount point. The log moves out last, and makes it an archive."""
+    refuse_inside_an_archive(directory)
     root, is_new = directory / _WORKSPACE, not directory.exists()
     found = set(files.names_in(directory)) - {"lost+found"}
     # A restore that was killed leaves the workspace, and perhaps the records that it had moved out.
