@@ -24,7 +24,7 @@ def command(locations: Locations) -> None:
         say(message)
     if damage:
         raise CheckFailedError(
-            f"{' '.join(damage.values())} The tables keep what they had, and snapshots go on. {HOW_TO_REPAIR}"
+            f"{' '.join(damage.values())} No table file was discarded, and snapshots go on. {HOW_TO_REPAIR}"
         )
     say(f"Rebuilt the tables from {head.records.end - 1:,} records, up to snapshot {head.snapshot}.")
     if not is_signed:

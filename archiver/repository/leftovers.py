@@ -3,8 +3,8 @@
 | The file | The proof | It is |
 |---|---|---|
 | Never committed | It is still in the staging folder of a writer that has stopped | deleted |
-| Retired by an erasure | That signed entry does not list it | deleted |
-| Retired by a packing | The signed entries do not list it | deleted after a day |
+| Retired by an erasure | One signed entry listed it, and the erasure's does not | deleted |
+| Retired by a packing | One signed entry listed it, and the newest ones do not | deleted after a day |
 | Named for an entry that the log lacks | None: that entry may have been lost | set aside |
 
 Anything else stays where it is, for `verify` to report.
@@ -57,10 +57,15 @@ def remove_uncommitted(folder: Path, log: Log) -> None:
 def _is_uncommitted(path: str, number: int, log: Log) -> bool:
     if number > log.head.number and not (log.root / entry_path(number)).exists():
         return True
+    return _was_committed(path, number, log) is False
+
+
+def _was_committed(path: str, number: int, log: Log) -> bool | None:
+    """Whether the entry that a file is named for lists it. None if that entry is damaged."""
     try:
-        return all(file.path != path for file in sound_entry(log.root, number).files)
+        return any(file.path == path for file in sound_entry(log.root, number).files)
     except DamagedFileError:
-        return False
+        return None
 
 
 def set_aside(staging: Staging, newest_entry: int, path: str) -> None:
@@ -73,20 +78,23 @@ def set_aside(staging: Staging, newest_entry: int, path: str) -> None:
 
 
 def finish_erasure(log: Log, live: Collection[RecordFile]) -> None:
-    """Delete every file that may have what the last erasure destroyed."""
+    """Delete every file of this archive's that may have what the last erasure destroyed."""
     erasure = log.head.last_erasure
-    older = [path for path, number in _not_live(log, live).items() if number < erasure]
+    older = {path: number for path, number in _not_live(log, live).items() if number < erasure}
     if older:
         with suppress(DamagedFileError):  # Those that a packing retired later keep their day of grace.
             rewrite = sound_entry(log.root, erasure).rewrite
-            older = list(set(older) - {file.path for file in (rewrite.kept if rewrite else [])})
-    older += [f"{SET_ASIDE}/{name}" for name in files.names_in(log.root / SET_ASIDE) if name[:9] < f"{erasure:09}"]
-    _remove(log.root, older)
+            for file in rewrite.kept if rewrite else []:
+                older.pop(file.path, None)
+    spoiled = [path for path, number in older.items() if _was_committed(path, number, log) is not False]
+    spoiled += [f"{SET_ASIDE}/{name}" for name in files.names_in(log.root / SET_ASIDE) if name[:9] < f"{erasure:09}"]
+    _remove(log.root, spoiled)
 
 
 def remove_past_their_grace(log: Log, live: Collection[RecordFile]) -> None:
-    retired = [path for path, number in _not_live(log, live).items() if number <= log.head.number]
-    _remove(log.root, [path for path in retired if files.is_past_its_grace(log.root / path)])
+    old = {path: number for path, number in _not_live(log, live).items() if files.is_past_its_grace(log.root / path)}
+    retired = [path for path, number in old.items() if number <= log.head.number and _was_committed(path, number, log)]
+    _remove(log.root, retired)
 
 
 def _record_files_on_disk(log: Log) -> dict[str, int]:

@@ -72,7 +72,8 @@ class TablePublisher(TableFollower):
         else:
             damaged_record_files = [file.path for file in record_files if file.path in damaged]
             self._publish_with_database(Origin.of(manifest, self._log.root, damaged_record_files), record_files, key)
-        self._clear_unlisted(manifest, on_disk_before)
+            # Only now, since older files may be all that is left of a damaged one's rows.
+            self._clear_unlisted(manifest, on_disk_before)
         return list(new.skipped_entries.values())
 
     def _publish_with_database(

@@ -12,6 +12,7 @@ from archiver.store import damage
 from archiver.store.entries import entry_path
 from archiver.store.log import Log
 from tests.changes import change_at_random
+from tests.project import Project
 from tests.repository.conftest import first_record_file, flip_a_bit, problems
 from tests.retention.test_erase import files_holding
 from tests.truth import assert_level, held_in, shown_by
@@ -225,6 +226,18 @@ def test_going_on_from_a_shortened_log_keeps_its_records_until_an_erasure(correc
     corrected.run("verify")
     corrected.run("erase", "--call", seeded.calls[0], "--reason", "Asked to", "--yes")
     assert list(corrected.archive.glob("set-aside/*")) == []
+
+
+def test_records_under_another_archives_log_are_not_taken_for_leftovers(corrected, org, api, seeded, tmp_path):
+    other = Project(tmp_path / "other", org, api)
+    for _ in range(4):
+        other.snapshot()
+    other.run("erase", "--call", seeded.calls[0], "--reason", "Asked to", "--yes")
+    ours = list(corrected.archive.glob("records/*"))
+    shutil.copytree(other.archive, corrected.archive, dirs_exist_ok=True)
+    corrected.run("snapshot", code=2)
+    corrected.run("rebuild")
+    assert all(path.exists() for path in ours)
 
 
 def test_a_mistake_in_a_query_is_never_taken_for_damage_nor_damage_for_a_mistake(corrected):
