@@ -67,10 +67,11 @@ class Transaction:
         now = (self._clock() - _EPOCH) // timedelta(microseconds=1)
         records = numbered(drafts, self.next_seq, self.snapshot, now)
         self.next_seq += len(records)
-        self._unsealed += records
-        self._unsealed_bytes += sum(len(draft.body) + _RECORD_OVERHEAD_BYTES for draft in drafts)
-        if self._unsealed_bytes >= _BATCH_BYTES:
-            self._seal()
+        for record in records:  # One response can be many batches' worth.
+            self._unsealed.append(record)
+            self._unsealed_bytes += len(record.body) + _RECORD_OVERHEAD_BYTES
+            if self._unsealed_bytes >= _BATCH_BYTES:
+                self._seal()
         return records
 
     def appended(self, seq: int) -> Record:
