@@ -69,13 +69,13 @@ def take_snapshot(
 def _keep_up(repository: Repository) -> list[Problem]:
     """Look after the files. The snapshot is committed and stands, so what goes wrong is only reported."""
     problems = [Problem("mended", message) for message in repository.mended]
-    for task in (repository.followers.scrub, repository.pack, repository.update_followers):
+    for task in (repository.damage.scrub, repository.pack, repository.update_followers):
         try:
             task()
         except _UPKEEP_ERRORS as error:
             message = f"The snapshot is stored, but its upkeep failed, and the next one tries again. {describe(error)}"
             problems.append(Problem("upkeep_failed", message))
-    return problems + [Problem("damaged", f"{fault} {HOW_TO_REPAIR}") for fault in repository.followers.damage.values()]
+    return problems + [Problem("damaged", f"{fault} {HOW_TO_REPAIR}") for fault in repository.damage.faults.values()]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 import click
 
 from archiver.cli.context import Locations, json_option, pass_locations
-from archiver.cli.printing import show, show_json
+from archiver.cli.printing import say, show, show_json
 from archiver.errors import UsageError
 from archiver.retention import erasure
 from archiver.text import plural
@@ -37,7 +37,7 @@ def command(
     if not yes:
         receipt = erasure.preview(locations.archive(), call_ids)
     elif reason and reason.strip():
-        receipt = erasure.erase(locations.config(), call_ids, reason, by)
+        receipt = erasure.erase(locations.config(), call_ids, reason, by, tell=say)
     else:
         raise UsageError("An erasure is recorded with its reason. Add --reason.")
     if as_json:

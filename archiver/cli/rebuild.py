@@ -19,7 +19,7 @@ def command(locations: Locations) -> None:
     keys = KeyFiles(config) if config else None
     with Repository.open(locations.archive(), keys, accept_shortened_log=True) as repository:
         repository.rebuild_followers()
-        head, damage, is_signed = repository.log.head, repository.followers.damage, repository.has_key
+        head, damage, is_signed = repository.log.head, repository.damage.faults, repository.has_key
     for message in repository.mended:
         say(message)
     if damage:

@@ -27,6 +27,8 @@ def command(locations: Locations, source: str) -> None:
     config = locations.config_if_any()
     with open_storage(source) as storage:
         repaired = repair(locations.archive(), storage, KeyFiles(config) if config else None)
+    for message in repaired.mended:
+        say(message)
     if repaired.put_back:
         _say_list(f"Put back {plural(len(repaired.put_back), 'file')} from {source}:", repaired.put_back)
     if repaired.set_aside:
@@ -35,7 +37,7 @@ def command(locations: Locations, source: str) -> None:
         _say_list(f"Still wrong, since {source} has nothing that mends it:", repaired.faults)
         error = PartlyDoneError if repaired.put_back else CheckFailedError
         raise error("The archive is not whole yet. Run this again with another backup or mirror.")
-    found = "now" if repaired.put_back or repaired.set_aside else "already"
+    found = "now" if repaired.put_back or repaired.set_aside or repaired.mended else "already"
     say(f"Every log entry and record file is {found} as it was signed. `archiver verify` checks the rest.")
 
 

@@ -25,6 +25,8 @@ def command(locations: Locations, lost: bool, new_key: Path | None) -> None:
     """
     config = locations.config()
     rotated = rotate_key(config, lost, new_key)
+    for message in rotated.mended:
+        say(message)
     say(f"The archive is now signed with {fingerprint(rotated.public_key)}.")
     if rotated.retired_key_path:
         say(f"The old key is kept in {rotated.retired_key_path}, in case another archive uses it.")

@@ -56,7 +56,7 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
     if problems or not (quiet or as_json):
         say(f"Snapshot {outcome.snapshot} is {outcome.status}: {_counted(outcome.counts)}.")
         if unanswered := outcome.counts.get("named_without_run"):
-            say(f"No production run is held for {unanswered:,} of the {len(named):,} named calls.")
+            say(f"No production run is stored for {unanswered:,} of the {len(named):,} named calls.")
         for done in exports:
             if done.ok:
                 say(done.message)

@@ -65,7 +65,7 @@ def _run_on_sound_tables(config: Config, exporter: Exporter, export: ScheduledEx
         if error.is_evidence:
             raise
     with Repository.open(config.archive, KeyFiles(config)) as repository:
-        repository.followers.scrub(everything=True)
+        repository.damage.scrub(every_file=True)
         repository.update_followers()
     return _run(config, exporter, export)
 

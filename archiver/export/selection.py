@@ -181,8 +181,10 @@ def call_ids(archive: Archive, selection: Selection) -> list[str]:
     unknown = set(wanted)
     for table in ("calls", "test_rows", "production_runs"):
         if unknown:
-            held = archive.sql(f"SELECT call_id FROM {table} WHERE call_id IN ({', '.join(map(sql_literal, unknown))})")
-            unknown -= {call_id for (call_id,) in held.fetchall()}
+            stored = archive.sql(
+                f"SELECT call_id FROM {table} WHERE call_id IN ({', '.join(map(sql_literal, unknown))})"
+            )
+            unknown -= {call_id for (call_id,) in stored.fetchall()}
     if unknown:
         raise UsageError(
             f"Snapshot {archive.snapshot} holds nothing of call {min(unknown)!r}. Check the id; "

@@ -36,7 +36,7 @@ class Event(Struct, tag_field="event"):
 
 
 class Listed(Event, tag="call"):
-    """A call of which nothing is held but that it was made."""
+    """A call of which nothing is stored but that it was made."""
 
 
 class Run(Event, tag="run"):
@@ -70,7 +70,7 @@ class Revision(Event, tag="revision"):
 
 
 class Uncaptured(Event, tag="uncaptured"):
-    """Revisions in a row that exist, but whose content is not held."""
+    """Revisions in a row that exist, but whose content is not stored."""
 
     call_id: str
     test_run_id: str

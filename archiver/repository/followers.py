@@ -1,24 +1,24 @@
 """Keeping the index and the tables level with the log, whatever state they are found in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import duckdb
-import msgspec
 
 from archiver import ranges
 from archiver.errors import DamagedFileError
 from archiver.index.database import IndexDamagedError
 from archiver.index.follower import Index
 from archiver.ranges import Ranges
+from archiver.repository.known_damage import KnownDamage
 from archiver.repository.staging import Staging
 from archiver.repository.table_publisher import TablePublisher
-from archiver.store import damage, files
+from archiver.store import files
 from archiver.store.batch import Batch
-from archiver.store.entries import RecordFile, entry_number
+from archiver.store.entries import RecordFile
 from archiver.store.following import catch_up
 from archiver.store.log import Log
-from archiver.store.signing import SigningKey, sound_entry
+from archiver.store.signing import SigningKey
 from archiver.tables import manifest as manifests
 
 _INDEX = "cache/index.sqlite"
@@ -31,63 +31,14 @@ class Followers:
     not, until it is repaired.
     """
 
-    def __init__(self, staging: Staging, log: Log, record_files: Sequence[RecordFile]) -> None:
+    def __init__(self, staging: Staging, log: Log, record_files: Sequence[RecordFile], damage: KnownDamage) -> None:
         """`log` and `record_files` are the repository's own, which move on with each commit."""
         self._staging = staging
         self._log = log
         self._record_files = record_files
         self._index: Index | None = None
         self._tables: TablePublisher | None = None
-        self.damage: dict[str, str] = {}
-        """The path of each record file or log entry that is known to be damaged, and what is wrong with it."""
-        self.note_damage(damage.still_damaged(log.root, record_files))
-        known_entries = map(entry_number, damage.read_known_damage(log.root))
-        self._check_entries(number for number in known_entries if number is not None and number <= log.head.number)
-
-    # Damage
-
-    def note_damage(self, errors: Iterable[DamagedFileError]) -> None:
-        self.damage |= {error.path: str(error) for error in errors}
-
-    def damaged_records(self) -> Ranges:
-        if not self.damage:
-            return []
-        return [(file.first, file.end) for file in self._record_files if file.path in self.damage]
-
-    def check(self, record_files: Iterable[RecordFile]) -> bool:
-        """Compare record files with their signed hashes. True if any is damaged."""
-        found = damage.find_damage(self._log.root, record_files)
-        self.note_damage(found)
-        return bool(found)
-
-    def _check_entries(self, numbers: Iterable[int]) -> None:
-        for number in numbers:
-            try:
-                sound_entry(self._log.root, number)
-            except DamagedFileError as error:
-                self.note_damage([error])
-
-    def scrub(self, everything: bool = False) -> None:
-        """Check this snapshot's share of the files. A damaged table file is removed, so that it is derived again."""
-        root, turn = self._log.root, self._log.head.snapshot
-        manifest = manifests.read_signed(self._log)
-        record_files, table_files = self._record_files, manifest.files() if manifest else []
-        if not everything:
-            record_files = damage.due_for_a_check(root, record_files, turn)
-            table_files = damage.due_for_a_check(root, table_files, turn)
-        self.check(file for file in record_files if file.path not in self.damage)
-        for error in damage.find_damage(root, table_files):
-            files.remove(root / error.path)
-
-    def _check_everything(self) -> None:
-        self.scrub(everything=True)
-        self._check_entries(self._log.unlinked_entries())
-
-    def _save_damage(self) -> None:
-        if not self.damage:
-            files.remove(self._log.root / damage.PATH)
-        elif self.damage != damage.read_known_damage(self._log.root):
-            self._staging.publish_over(self._staging.write(msgspec.json.encode(self.damage)), damage.PATH)
+        self._damage = damage
 
     # The index
 
@@ -107,7 +58,7 @@ class Followers:
         return ranges.left_out(self.index.taken(), 1, self._log.head.records.end)
 
     def save_index(self) -> None:
-        self.note_damage(catch_up(self.index, self._log, self._record_files))
+        self._damage.note(catch_up(self.index, self._log, self._record_files))
         self.index.save(self._log)
 
     def discard_index(self) -> None:
@@ -128,7 +79,7 @@ class Followers:
             self._staging.publish_over(self._staging.write(b""), _INDEX)
         index = Index(root / _INDEX, self._log)
         try:
-            self.note_damage(catch_up(index, self._log, self._record_files))
+            self._damage.note(catch_up(index, self._log, self._record_files))
             if index.entry != self._log.head.number:
                 index.save(self._log)
         except BaseException:
@@ -151,16 +102,16 @@ class Followers:
         try:
             self._publish_tables(key, afresh)
         except (DamagedFileError, duckdb.Error):
-            self.scrub(everything=True)
+            self._damage.scrub(every_file=True)
             self._publish_tables(key, afresh)
         finally:
             with suppress(OSError):
-                self._save_damage()
+                self._damage.save()
 
     def _publish_tables(self, key: SigningKey | None, afresh: bool) -> None:
         tables, self._tables = self._tables or TablePublisher(self._staging, self._log, afresh), None
-        self.note_damage(catch_up(tables, self._log, self._record_files))
-        self.note_damage(tables.publish(self._record_files, sorted(self.damage), key))
+        self._damage.note(catch_up(tables, self._log, self._record_files))
+        self._damage.note(tables.publish(self._record_files, sorted(self._damage.faults), key))
 
     # Both
 
@@ -175,18 +126,16 @@ class Followers:
             self._close_index()  # Its memory is of more use to the tables.
             self.save_tables(key)
 
-    def after_repair(self, has_other_entries: bool) -> None:
-        """Look again at every file. With `has_other_entries`, rows may have been derived from damaged ones."""
-        self.damage = {}
-        self._check_everything()
-        if has_other_entries and (manifest := manifests.read_signed(self._log)):
+    def forget_snapshots(self) -> None:
+        """Have that table derived again, since its rows may have come from entries that were damaged."""
+        if manifest := manifests.read_signed(self._log):
             for file in manifest.snapshots:
                 files.remove(self._log.root / file.path)
 
     def rebuild(self, key: SigningKey | None) -> None:
         """Trust nothing that is derived. But beside a damaged file, that may be the last copy of what it had."""
-        self._check_everything()
-        if self.damage:
+        self._damage.look_again()
+        if self._damage.faults:
             self.save(key)
             return
         self.discard_index()

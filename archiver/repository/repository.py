@@ -14,6 +14,7 @@ from archiver.index.follower import Index
 from archiver.repository import leftovers, spares
 from archiver.repository.followers import Followers
 from archiver.repository.keys import KeyFiles
+from archiver.repository.known_damage import KnownDamage
 from archiver.repository.staging import Staging
 from archiver.repository.transaction import Transaction
 from archiver.store import files
@@ -78,7 +79,8 @@ class Repository:
         for number in self._needed_entries():
             sound_entry(self.log.root, number)
         self.record_files = self.log.record_files()
-        self.followers = Followers(staging, self.log, self.record_files)
+        self.damage = KnownDamage(staging, self.log, self.record_files)
+        self.followers = Followers(staging, self.log, self.record_files, self.damage)
         self._lookup = RecordLookup(self.log.root)
 
     @classmethod
@@ -129,12 +131,12 @@ class Repository:
         """A record by number, committed or not. None if its file is damaged."""
         if self._transaction and seq >= self.log.head.records.end:
             return self._transaction.appended(seq)
-        if ranges.overlaps(self.followers.damaged_records(), seq, seq + 1):
+        if ranges.overlaps(self.damage.records(), seq, seq + 1):
             return None
         try:
             return self._lookup.get(self.record_files, seq)
         except DamagedFileError as error:
-            self.followers.note_damage([error])
+            self.damage.note([error])
             return None
 
     # Snapshots
@@ -177,12 +179,12 @@ class Repository:
 
     def pack(self) -> None:
         """Merge small record files once they have piled up. Damaged ones, and those before them, wait for repair."""
-        damaged_up_to = max((end for _, end in self.followers.damaged_records()), default=0)
+        damaged_up_to = max((end for _, end in self.damage.records()), default=0)
         sound = [file for file in self.record_files if file.first >= damaged_up_to]
         groups = [sound[at.start : at.stop] for at in plan_merges([file.size for file in sound], _MOST_SMALL_FILES)]
         if not groups:
             return
-        if self.followers.check([file for group in groups for file in group]):
+        if self.damage.check([file for group in groups for file in group]):
             self.pack()
             return
         self.replace_files([(group, self._batches_of(group)) for group in groups])

@@ -21,6 +21,7 @@ class Rotated:
     is_installed: bool
     """False if `signing_key` cannot be written, so that the user has to put their new key there."""
     retired_key_path: Path | None
+    mended: list[str]
 
 
 def rotate_key(config: Config, lost: bool, new_key_path: Path | None) -> Rotated:
@@ -45,7 +46,12 @@ def rotate_key(config: Config, lost: bool, new_key_path: Path | None) -> Rotated
             keys.install(new, owner)
         repository.update_followers()
     retired = keys.path_of(head.key)
-    return Rotated(new.public_key, keys.find(new.public_key) is not None, retired if retired.exists() else None)
+    return Rotated(
+        public_key=new.public_key,
+        is_installed=keys.find(new.public_key) is not None,
+        retired_key_path=retired if retired.exists() else None,
+        mended=repository.mended,
+    )
 
 
 def _refuse_unless_lost(keys: KeyFiles, current_key: str, new: SigningKey) -> None:

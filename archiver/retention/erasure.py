@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -44,9 +44,11 @@ def preview(root: Path, call_ids: Sequence[str]) -> Receipt:
     return Receipt([_summary(call) for call in _find(Log(root), call_ids)])
 
 
-def erase(config: Config, call_ids: Sequence[str], reason: str, by: str) -> Receipt:
+def erase(config: Config, call_ids: Sequence[str], reason: str, by: str, tell: Callable[[str], None]) -> Receipt:
     """The entry is committed first. Whichever writer comes next finishes what a crash leaves undone."""
     with Repository.open(config.archive, KeyFiles(config)) as repository:
+        for message in repository.mended:
+            tell(message)
         log = repository.log
         calls = _find(log, call_ids)
         if any(call.call_id.lower() in f"{reason} {by}".lower() for call in calls):

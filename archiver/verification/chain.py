@@ -94,7 +94,7 @@ def _breaks_rule(
     entry: Entry, before: tuple[Entry, str] | None, retired_keys: set[str], live: dict[str, RecordFile] | None
 ) -> str | None:
     details = {"snapshot": entry.capture, "rewrite": entry.rewrite, "rotate": entry.rotation}
-    if any((entry.type == kind) != (held is not None) for kind, held in details.items()):
+    if any((entry.type == kind) != (given is not None) for kind, given in details.items()):
         return f"does not hold what a {entry.type} entry holds."
     if (entry.type == "init") != (entry.number == 0):
         return "is out of place: the log starts with its one init entry."

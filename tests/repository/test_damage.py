@@ -214,6 +214,13 @@ def test_an_entry_put_back_from_its_spare_is_reported_and_on_the_record(correcte
     corrected.run("verify")
 
 
+def test_every_writer_tells_of_an_entry_that_it_put_back(corrected, seeded):
+    for command in (["rotate-key"], ["erase", "--call", seeded.calls[0], "--reason", "Asked to", "--yes"], ["rebuild"]):
+        (corrected.archive / entry_path(Log(corrected.archive).head.number)).unlink()
+        assert "spare copy" in corrected.run(*command).stderr
+    corrected.run("verify")
+
+
 def test_going_on_from_a_shortened_log_keeps_its_records_until_an_erasure(corrected, org, seeded):
     for number in (2, 3):
         (corrected.archive / entry_path(number)).unlink()

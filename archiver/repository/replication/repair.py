@@ -33,6 +33,8 @@ class Repaired:
     put_back: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)
     """Damaged files that nothing needs any more."""
+    mended: list[str] = field(default_factory=list)
+    """What was put right without the copy."""
     faults: list[str] = field(default_factory=list)
     """What is still wrong."""
 
@@ -51,15 +53,16 @@ def repair(root: Path, storage: Storage, keys: KeyFiles | None) -> Repaired:
             repaired.faults = check_chain(staging.root).verdict.faults
             return repaired
         with closing(repository):
+            repaired.mended = repository.mended
             _repair_record_files(staging, storage, repository, repaired)
             repaired.faults = check_chain(staging.root).verdict.faults
             if (lost := manifests.lost_entry(repository.log)) is not None:
                 repaired.faults.append(f"The archive had reached {entry_path(lost)}, which is missing or different.")
             else:
                 repository.finish_erasure()
-                repository.followers.after_repair(
-                    has_other_entries=any(p.startswith("log/") for p in repaired.put_back)
-                )
+                repository.damage.look_again()
+                if any(path.startswith(layout.LOG) for path in repaired.put_back):
+                    repository.followers.forget_snapshots()
                 repository.update_followers()
     return repaired
 
