@@ -37,8 +37,7 @@ class Follower(Protocol):
 
 def catch_up(follower: Follower, log: Log, record_files: Sequence[RecordFile]) -> list[DamagedFileError]:
     """Bring a follower level with the log. Returns the files that it needed and that are damaged."""
-    if follower.entry < log.head.last_erasure:
-        follower.drop(_rewritten_by_erasures(log, after=follower.entry))
+    drop_what_was_erased(follower, log)
     taken = follower.taken()
     lacking = [(file, part) for file in record_files for part in ranges.left_out(taken, file.first, file.end)]
     if not lacking:
@@ -55,6 +54,11 @@ def catch_up(follower: Follower, log: Log, record_files: Sequence[RecordFile]) -
                 damage.append(error)
         background.wait()
     return damage
+
+
+def drop_what_was_erased(follower: Follower, log: Log) -> None:
+    if follower.entry < log.head.last_erasure:
+        follower.drop(_rewritten_by_erasures(log, after=follower.entry))
 
 
 def _rewritten_by_erasures(log: Log, after: int) -> Ranges:

@@ -9,11 +9,13 @@ from pathlib import Path
 import duckdb
 import msgspec
 import pyarrow as pa
+from msgspec.structs import replace
 
 from archiver import ranges
 from archiver.errors import CheckFailedError
 from archiver.store import files
 from archiver.store.batch import Batch
+from archiver.store.following import drop_what_was_erased
 from archiver.store.log import Log
 from archiver.store.parquet import row_groups
 from archiver.tables import database
@@ -21,11 +23,13 @@ from archiver.tables import manifest as manifests
 from archiver.tables.database import Origin
 from archiver.tables.definitions import declarations
 from archiver.tables.derive import Deriver
+from archiver.tables.follower import TableFollower
 from archiver.tables.manifest import Manifest, Part, TableFile
 from archiver.tables.snapshots import write_snapshots
 from archiver.verification.report import Verdict
 
 _REBUILD = "Run `archiver rebuild`."
+_WRONG_LIST = f"{manifests.PATH} does not list the tables that the records give."
 
 
 class TablesCheck:
@@ -42,6 +46,7 @@ class TablesCheck:
             shutil.copyfile(root / database.PATH, self._database)
         self._document = manifests.read_document(root)
         self._manifest: Manifest | None = None
+        self._in_use: Manifest | None = None
         self._origin: Origin | None = None
         self._catalog: tuple[bytes, list[tuple[object, ...]]] = b"", []
         self._deriver = Deriver(self._new_path)
@@ -55,10 +60,24 @@ class TablesCheck:
         except CheckFailedError as error:
             self.verdict.fail(error)
         # Other clients still read what archive.duckdb lists, so losing the manifest must not spare those files.
-        if not manifest and self._origin and not _why_not_comparable(self._origin.manifest, log):
+        if not manifest and self._origin and not manifests.why_unusable(self._origin.manifest, log):
             manifest = self._origin.manifest
-        if manifest:
-            self._manifest, self._parts_to_come = manifest, list(manifest.parts)
+        if manifest and _counts_a_record_twice(manifest, log):
+            self.verdict.fail(_WRONG_LIST)
+        elif manifest:
+            self._manifest = manifest
+            self._in_use = self._as_queries_use_it(manifest, log)
+            self._parts_to_come = list(self._in_use.parts)
+
+    def _as_queries_use_it(self, manifest: Manifest, log: Log) -> Manifest:
+        """Queries pass over files that are gone or older than an erasure, and read the rest, so those are compared."""
+        follower = TableFollower(log, manifest, self._new_path)
+        drop_what_was_erased(follower, log)
+        in_use = replace(manifest, parts=follower.parts, blanks=follower.blanks, snapshots=follower.snapshots)
+        lacks_records = ranges.left_out(follower.taken(), 1, log.entry(manifest.entry).records.end)
+        if in_use != manifest or lacks_records or not in_use.snapshots:
+            self._stale("The tables lack some rows, for which queries go back to the records.")
+        return in_use
 
     def _usable_manifest(self, log: Log, chain: Verdict) -> Manifest | None:
         if self._document is None:
@@ -78,10 +97,7 @@ class TablesCheck:
             )
             return None
         self._check_hashes(manifest)
-        if _counts_a_record_twice(manifest, log):
-            self.verdict.fail(f"{manifests.PATH} does not list the tables that the records give.")
-            return None
-        if reason := _why_not_comparable(manifest, log):
+        if reason := manifests.why_unusable(manifest, log):
             self._stale(f"The tables {reason}, so queries go back to the records.")
             return None
         if manifest.entry < log.head.number:
@@ -101,7 +117,7 @@ class TablesCheck:
 
     def _compare(self, listed: dict[str, list[TableFile]], derived: dict[str, Path]) -> None:
         if derived.keys() != listed.keys():
-            self.verdict.fail(f"{manifests.PATH} does not list the tables that the records give.")
+            self.verdict.fail(_WRONG_LIST)
         for table, path in derived.items():
             if table in listed and (wrong := self._first_difference(listed[table], path)):
                 self.verdict.fail(f"{wrong} does not say what the records say.")
@@ -109,11 +125,12 @@ class TablesCheck:
 
     def _compare_the_rest(self, manifest: Manifest, log: Log) -> None:
         """The files that no record gives rows to: the blanks, and the table of snapshots."""
-        filled = {table for part in manifest.parts for table in part.files}
-        derived = self._deriver.blanks([table for table in declarations().steps if table not in filled])
-        derived["snapshots"] = self._new_path("snapshots")
-        write_snapshots(log.up_to(manifest.entry), 0, derived["snapshots"])
-        self._compare(manifests.files_by_table([], manifest.blanks, manifest.snapshots), derived)
+        derived = self._deriver.blanks([table for table in declarations().steps if table in manifest.blanks])
+        listed = {table: [file] for table, file in manifest.blanks.items()}
+        if manifest.snapshots:
+            listed["snapshots"], derived["snapshots"] = manifest.snapshots, self._new_path("snapshots")
+            write_snapshots(log.up_to(manifest.entry), 0, derived["snapshots"])
+        self._compare(listed, derived)
 
     def _new_path(self, name: str) -> Path:
         return self._scratch / f"{name}-{uuid.uuid4().hex}"
@@ -124,8 +141,8 @@ class TablesCheck:
             with suppress(FileNotFoundError):
                 if not manifests.matches_its_name(self._root, path):
                     self.verdict.fail(f"{path} was changed: its SHA-256 is not the signed one.")
-        if self._manifest and not self.verdict.faults:
-            self._compare_the_rest(self._manifest, log)
+        if self._in_use and not self.verdict.faults:
+            self._compare_the_rest(self._in_use, log)
         self._deriver.close()
         if self._origin and not self.verdict.faults:
             try:
@@ -219,16 +236,3 @@ def _counts_a_record_twice(manifest: Manifest, log: Log) -> bool:
     """Or one that the log does not have."""
     bounds = [1, *(bound for part in manifest.parts for bound in (part.first, part.end)), log.head.records.end]
     return bounds != sorted(bounds) or any(part.first == part.end for part in manifest.parts)
-
-
-def _why_not_comparable(manifest: Manifest, log: Log) -> str | None:
-    if reason := manifests.why_unusable(manifest, log):
-        return reason
-    if manifest.entry < log.head.last_erasure:
-        return "were built before an erasure"
-    if not all((log.root / file.path).exists() for file in manifest.files()):
-        return "lack a file"
-    derived_from = [(part.first, part.end) for part in manifest.parts]
-    if manifest.skipped_entries or ranges.left_out(derived_from, 1, log.entry(manifest.entry).records.end):
-        return "were built while a file was damaged"
-    return None

@@ -144,6 +144,19 @@ def test_a_redefined_view_in_archive_duckdb_is_caught(corrected, cover):
     assert "archive.duckdb was changed" in faults(corrected)["tables"]
 
 
+def test_forged_rows_are_caught_though_another_part_of_the_tables_is_gone(corrected):
+    listed = manifest.parse(manifest.read_document(corrected.archive))
+    table_files = listed.parts[-1].files
+    rows = pq.read_table(corrected.archive / table_files["annotation_revisions"].path)
+    path = f"tables/annotation_revisions/{listed.entry:09}-{'0' * 16}.parquet"
+    pq.write_table(rows.slice(1), corrected.archive / path, store_schema=False)
+    table_files["annotation_revisions"] = manifest.TableFile(path, files.sha256(corrected.archive / path), 1)
+    (corrected.archive / manifest.PATH).write_bytes(msgspec.json.encode(msgspec.structs.replace(listed, key=None)))
+    (corrected.archive / listed.parts[0].files["calls"].path).unlink()
+    assert corrected.column("SELECT count(*) FROM audit_trail") == [3]
+    assert f"{path} does not say what the records say" in faults(corrected)["tables"]
+
+
 def test_forged_tables_that_only_archive_duckdb_lists_are_caught(corrected):
     listed = manifest.parse(manifest.read_document(corrected.archive))
     rows = pq.read_table(corrected.archive / listed.parts[-1].files["annotation_revisions"].path)
