@@ -70,9 +70,7 @@ class Repository:
         self._keys = keys
         self._key: SigningKey | None = None
         self._transaction: Transaction | None = None
-        self.mended = [
-            f"{fault} It was put back from its spare copy." for fault in spares.put_back_from_spares(staging)
-        ]
+        self.mended = spares.put_back_from_spares(staging)
         """What was found wrong and put right on opening, for the user to hear of."""
         self.log = Log(staging.root)
         # A flipped bit in one of these could otherwise be signed into the next entry, or have a live file deleted.

@@ -34,8 +34,8 @@ def keep_spares(staging: Staging, log: Log, numbers: Iterable[int]) -> None:
         files.remove(folder / name)
 
 
-def put_back_from_spares(staging: Staging) -> list[DamagedFileError]:
-    """Returns what was wrong with each entry that was put back."""
+def put_back_from_spares(staging: Staging) -> list[str]:
+    """Returns a message for each entry that was put back."""
     root, mended = staging.root, []
     for number in sorted(int(name) for name in files.names_in(root / FOLDER) if name.isdecimal()):
         spare = _read(root / FOLDER / str(number))
@@ -46,7 +46,7 @@ def put_back_from_spares(staging: Staging) -> list[DamagedFileError]:
         except DamagedFileError as fault:
             if (entry := fitting_entry(root, number, spare)) and _has_its_files(root, entry):
                 put_back(staging, entry_path(number), staging.write(spare), number)
-                mended.append(fault)
+                mended.append(f"{fault} It was put back from its spare copy.")
     return mended
 
 

@@ -91,6 +91,15 @@ def test_a_log_that_is_all_gone_comes_back_only_from_a_copy_of_this_archive(corr
     corrected.run("verify")
 
 
+def test_a_copy_that_went_its_own_way_does_not_replace_our_newest_entry(corrected, backup):
+    corrected.snapshot()
+    corrected.run("--archive", backup, "snapshot")
+    whole = permanent_files(corrected.archive)
+    flip_a_bit(corrected.archive / entry_path(4))
+    corrected.run("repair", "--from", backup)
+    assert permanent_files(corrected.archive) == whole
+
+
 def test_a_wrong_source_is_named(corrected, org, api, tmp_path):
     other = Project(tmp_path / "other", org, api)
     for source, said in {

@@ -16,7 +16,7 @@ from archiver.repository.leftovers import set_aside
 from archiver.repository.replication import layout
 from archiver.repository.replication.storage import Storage
 from archiver.repository.repository import Repository, locked
-from archiver.repository.spares import fitting_entry, put_back
+from archiver.repository.spares import fitting_entry, put_back, put_back_from_spares
 from archiver.repository.staging import Staging
 from archiver.store import files
 from archiver.store.damage import find_damage
@@ -42,7 +42,9 @@ class Repaired:
 def repair(root: Path, storage: Storage, keys: KeyFiles | None) -> Repaired:
     with locked(root) as staging:
         trusted = keys.trusted_signers() if keys else None
-        repaired = Repaired(_EntryRepair(staging, storage, trusted or []).run())
+        # Our own spares first: a copy that has gone its own way could have another entry that fits.
+        repaired = Repaired(mended=put_back_from_spares(staging))
+        repaired.put_back += _EntryRepair(staging, storage, trusted or []).run()
         try:
             repository = Repository(staging, keys)
         except NoArchiveError:
@@ -53,7 +55,7 @@ def repair(root: Path, storage: Storage, keys: KeyFiles | None) -> Repaired:
             repaired.faults = check_chain(staging.root).verdict.faults
             return repaired
         with closing(repository):
-            repaired.mended = repository.mended
+            repaired.mended += repository.mended
             _repair_record_files(staging, storage, repository, repaired)
             repaired.faults = check_chain(staging.root).verdict.faults
             if (lost := manifests.lost_entry(repository.log)) is not None:
