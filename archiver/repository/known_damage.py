@@ -12,6 +12,9 @@ from archiver.store.entries import RecordFile, entry_number
 from archiver.store.log import Log
 from archiver.store.signing import sound_entry
 from archiver.tables import manifest as manifests
+from archiver.tables.manifest import Manifest, TableFile
+
+_MOST_SUPERSEDED_FILES_CHECKED = 100
 
 
 class KnownDamage:
@@ -54,6 +57,8 @@ class KnownDamage:
         self.check(file for file in record_files if file.path not in self.faults)
         for error in damage.find_damage(root, table_files):
             files.remove(root / error.path)
+        if manifest:
+            self._scrub_superseded(manifest, turn)
 
     def look_again(self) -> None:
         """Forget what was known, and check every file and entry."""
@@ -66,6 +71,17 @@ class KnownDamage:
             files.remove(self._log.root / damage.PATH)
         elif self.faults != damage.read_known_damage(self._log.root):
             self._staging.publish_over(self._staging.write(msgspec.json.encode(self.faults)), damage.PATH)
+
+    def _scrub_superseded(self, manifest: Manifest, turn: int) -> None:
+        """Table files that are kept a day for old readers: thousands of small ones, or a few large after a rebuild."""
+        root = self._log.root
+        paths = sorted(set(manifests.files_on_disk(root)) - {file.path for file in manifest.files()})
+        shares = len(paths) // _MOST_SUPERSEDED_FILES_CHECKED + 1
+        # Only their names still give their hashes.
+        share = [TableFile(path, "", (root / path).stat().st_size) for path in paths[turn % shares :: shares]]
+        for file in damage.due_for_a_check(root, share, turn // shares):
+            if not manifests.matches_its_name(root, file.path):
+                files.remove(root / file.path)
 
     def _check_entries(self, numbers: Iterable[int]) -> None:
         for number in numbers:

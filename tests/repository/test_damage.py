@@ -194,6 +194,15 @@ def test_a_scheduled_export_has_a_damaged_table_file_derived_again(corrected, mo
     corrected.run("verify")
 
 
+def test_a_damaged_table_file_that_only_old_readers_use_is_cleared_by_the_next_snapshot(corrected):
+    manifest = (corrected.archive / "tables/manifest").read_text()
+    superseded = min(path for path in corrected.archive.glob("tables/*/*") if path.name not in manifest)
+    flip_a_bit(superseded)
+    assert superseded.name in corrected.run("verify", code=5).stdout
+    corrected.snapshot()
+    corrected.run("verify")
+
+
 def test_the_scrub_reaches_every_file_in_turn_for_a_bounded_cost(corrected, monkeypatch):
     live = Log(corrected.archive).record_files()
     monkeypatch.setattr(damage, "_SCRUB_BYTES", 1000)
