@@ -75,7 +75,7 @@ class KnownDamage:
     def _scrub_superseded(self, manifest: Manifest, turn: int) -> None:
         """Table files that are kept a day for old readers: thousands of small ones, or a few large after a rebuild."""
         root = self._log.root
-        paths = sorted(set(manifests.files_on_disk(root)) - {file.path for file in manifest.files()})
+        paths = manifests.unlisted_files(root, manifest.files())
         shares = len(paths) // _MOST_SUPERSEDED_FILES_CHECKED + 1
         # Only their names still give their hashes.
         share = [TableFile(path, "", (root / path).stat().st_size) for path in paths[turn % shares :: shares]]

@@ -42,7 +42,7 @@ class TablePublisher(TableFollower):
         super().drop(records)
         kept = manifests.files_by_table(self.parts, self.blanks, self.snapshots)
         self._remove_database()
-        for path in set(manifests.files_on_disk(self._log.root)) - {f.path for listed in kept.values() for f in listed}:
+        for path in manifests.unlisted_files(self._log.root, [file for listed in kept.values() for file in listed]):
             files.remove(self._log.root / path)
 
     def publish(
@@ -133,7 +133,7 @@ class TablePublisher(TableFollower):
     def _clear_unlisted(self, manifest: Manifest, on_disk_before: list[str]) -> None:
         """A file that some reader may have open gets a day of grace. One that no manifest ever listed does not."""
         root, before = self._log.root, self._before
-        unlisted = set(manifests.files_on_disk(root)) - {file.path for file in manifest.files()}
+        unlisted = manifests.unlisted_files(root, manifest.files())
         was_listed = {file.path for file in before.files()} if before else set(on_disk_before)
         for path in unlisted:
             number = manifests.written_for(path)

@@ -1,6 +1,7 @@
 """The signed list of the table files, which says from which records each was derived."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -74,6 +75,10 @@ def files_by_table(
 def files_on_disk(root: Path) -> list[str]:
     folders = files.names_in(root / "tables")
     return [f"tables/{folder}/{name}" for folder in folders for name in files.names_in(root / "tables" / folder)]
+
+
+def unlisted_files(root: Path, listed: Iterable[TableFile]) -> list[str]:
+    return sorted(set(files_on_disk(root)) - {file.path for file in listed})
 
 
 def written_for(path: str) -> int | None:

@@ -136,8 +136,7 @@ class TablesCheck:
         return self._scratch / f"{name}-{uuid.uuid4().hex}"
 
     def finish(self, log: Log) -> Verdict:
-        listed = {file.path for file in self._manifest.files()} if self._manifest else set()
-        for path in set(manifests.files_on_disk(self._root)) - listed:
+        for path in manifests.unlisted_files(self._root, self._manifest.files() if self._manifest else []):
             with suppress(FileNotFoundError):
                 if not manifests.matches_its_name(self._root, path):
                     self.verdict.fail(f"{path} was changed: its SHA-256 is not the signed one.")
