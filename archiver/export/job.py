@@ -35,6 +35,8 @@ class Exporter:
     """With "records", what the exporter reads is derived afresh, leaving the cached tables aside."""
     names_snapshots: bool = False
     """Whether each snapshot's export gets a place of its own under one and the same output."""
+    damage_notice: Callable[[str], bytes] | None = None
+    """For a file that vouches for the archive: what replaces it, given the fault, if damage stops the export."""
 
 
 @dataclass

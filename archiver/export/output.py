@@ -4,7 +4,7 @@ import codecs
 import io
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -40,14 +40,31 @@ def refuse_if_erased_since(log: Log) -> None:
 
 @contextmanager
 def staged(output: str, log: Log, config: Config | None, directory: bool) -> Iterator[Path]:
+    with _staged(output, log.root, config, directory, lambda: refuse_if_erased_since(log)) as path:
+        yield path
+
+
+def write_notice(output: str, root: Path, config: Config | None, notice: bytes) -> None:
+    """A notice holds none of the archive's rows, so it needs no readable log."""
+    if is_local(output) and not (Path(output).is_fifo() or Path(output).is_char_device()):
+        with _staged(output, root, config, directory=False, last_check=lambda: None) as path:
+            path.write_bytes(notice)
+    elif output in (STDOUT, "/dev/stdout"):
+        standard_output().write(notice)
+
+
+@contextmanager
+def _staged(
+    output: str, root: Path, config: Config | None, directory: bool, last_check: Callable[[], None]
+) -> Iterator[Path]:
     if not is_local(output):
         raise UsageError(f"This exporter writes a local {'folder' if directory else 'file'}. Give --output a path.")
-    final = safe_path(output, log.root, config)
+    final = safe_path(output, root, config)
     if directory and final.exists() and (not final.is_dir() or files.names_in(final)):
         raise UsageError(f"{output} exists already. Export to another folder, or move that one away.")
     if not directory and final.exists() and not final.is_file():
         raise UsageError(f"{output} is not a regular file. Give --output the name of one.")
-    owner = owner_for(final, log.root)
+    owner = owner_for(final, root)
     files.make_directory(final.parent, owner)
     with tempfile.TemporaryDirectory(prefix=".archiver-", dir=final.parent) as workspace:
         path = Path(workspace) / final.name
@@ -58,7 +75,7 @@ def staged(output: str, log: Log, config: Config | None, directory: bool) -> Ite
             part.chmod(0o700 if part.is_dir() else 0o600)
             files.give(part, owner)
             files.sync(part)
-        refuse_if_erased_since(log)
+        last_check()
         files.publish_over(path, final)
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from archiver.config import Config
-from archiver.errors import ArchiverError, UsageError
+from archiver.errors import ArchiverError, DamagedFileError, UsageError
 from archiver.export.destination import is_local, safe_path
 from archiver.export.job import Export, Exporter
-from archiver.export.output import refuse_if_erased_since
+from archiver.export.output import refuse_if_erased_since, write_notice
 from archiver.export.selection import Selection
 from archiver.queries.archive import Archive, When, query_errors
+from archiver.store import files
+from archiver.store.log import NoArchiveError
 from archiver.tables.engine import DEFAULT_MEMORY
 
 
@@ -24,6 +26,19 @@ def open_for_export(exporter: Exporter, root: Path, has_query: bool, at: When | 
             yield archive
     except ArchiverError:
         refuse_if_erased_since(archive.log)  # An erasure deletes files from under a reader, which is no damage.
+        raise
+
+
+@contextmanager
+def noticing_damage(exporter: Exporter, root: Path, config: Config | None, output: str) -> Iterator[None]:
+    """Left in place, an earlier export would go on vouching for an archive that can no longer be read."""
+    try:
+        yield
+    except (DamagedFileError, NoArchiveError) as error:
+        # With no records either, it is a mistyped path and not a lost log.
+        is_damage = isinstance(error, DamagedFileError) or files.names_in(root / "records")
+        if exporter.damage_notice and is_damage:
+            write_notice(output, root, config, exporter.damage_notice(str(error)))
         raise
 
 
@@ -52,5 +67,8 @@ def run_export(
     options: Mapping[str, Any],
     at: When | None = None,
 ) -> str:
-    with open_for_export(exporter, root, bool(selection.query), at) as archive:
+    with (
+        noticing_damage(exporter, root, config, output),
+        open_for_export(exporter, root, bool(selection.query), at) as archive,
+    ):
         return run_exporter(exporter, Export(archive, output, selection, options, config))
