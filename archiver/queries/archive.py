@@ -96,7 +96,7 @@ class Archive:
         return self.log.snapshot_entry(self.snapshot).time
 
     def snapshot_at(self, when: When) -> int:
-        """The number of a snapshot given by number, or of the last one finished by a time."""
+        """The number of a snapshot given by number, or of the last that had finished by a time, like all before it."""
         if isinstance(when, str):
             when = int(when) if re.fullmatch(r"\s*-?[0-9]{1,18}\s*", when) else parse_time(when)
         if isinstance(when, int):
@@ -104,8 +104,10 @@ class Archive:
                 known = f"snapshots run from 1 to {self.snapshot}" if self.snapshot else "none is taken yet"
                 raise UsageError(f"There is no snapshot {when}: {known}. `archiver snapshots` lists them.")
             return when
-        [(number,)] = self.sql("SELECT max(snapshot) FROM snapshots WHERE finished_at <= ?", [as_utc(when)]).fetchall()
-        if number is None:
+        # Numbers order history. A snapshot under a slow clock must not pass for an earlier one.
+        [(too_late,)] = self.sql("SELECT min(snapshot) FROM snapshots WHERE finished_at > ?", [as_utc(when)]).fetchall()
+        number = self.snapshot if too_late is None else too_late - 1
+        if not number:
             raise UsageError(f"No snapshot had finished by {format_time(when)}. `archiver snapshots` lists them.")
         return int(number)
 

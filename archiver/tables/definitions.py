@@ -37,6 +37,8 @@ class TableInfo(msgspec.Struct, frozen=True):
     """The column that a period goes by."""
     columns: dict[str, str] = {}
     """Comments. An empty one is looked up in [columns]."""
+    value_ids: dict[str, str] = {}
+    """In a wide view: the id of the value that each of its columns of answers holds."""
 
 
 class Declarations(msgspec.Struct, frozen=True):

@@ -103,6 +103,8 @@ class Views:
             return self._as_of
         if table in vocabulary.IN_SQL:
             return vocabulary.IN_SQL[table]
+        if table == "call_times":
+            return self._expand(sql_files("views")["_call_times"])
         if table == "replaced" and self._sources.unread:
             return self._replaced_after_damage()
         if table == "records" and (damaged := self._sources.damaged_record_files):

@@ -12,7 +12,7 @@ from archiver.tables.definitions import TableInfo, sql_files
 PREFIX = "wide_"
 _FIXED_COLUMNS = (
     *("call_id", "run_id", "agent_id", "disposition_id", "version_number", "status", "created_at"),
-    *("missing_since", "observed_at", "snapshot"),
+    *("missing_since", "observed_at", "snapshot", "call_created_at", "record_seq"),
 )
 _CASTS = {"boolean": "({} ->> '$')::BOOLEAN", "number": "({} ->> '$')::DOUBLE", "string": "({} ->> '$')"}
 
@@ -58,6 +58,7 @@ def views(rows: Iterable[tuple[object, ...]]) -> dict[str, tuple[str, TableInfo]
         comments = dict.fromkeys(_FIXED_COLUMNS, "")
         column_names = set(_FIXED_COLUMNS)
         cells, columns = "", ""
+        value_ids = {}
         for at, value in enumerate(values):
             if value.value_id is None:
                 continue
@@ -67,6 +68,7 @@ def views(rows: Iterable[tuple[object, ...]]) -> dict[str, tuple[str, TableInfo]
             cast = _CASTS.get(shapes[0], "{}") if len(shapes) == 1 else "{}"
             cells += f"any_value(value) FILTER (value_id = {engine.sql_literal(value.value_id)}) AS v{at}, "
             columns += f"{cast.format(f'cells.v{at}')} AS {engine.sql_identifier(column)}, "
+            value_ids[column] = value.value_id
             comments[column] = _printable(f"{value.label or column} (value {value.value_id})")
         parts = {"cells": cells, "columns": columns, "disposition": engine.sql_literal(disposition_id)}
         # The result is a template again, so a $ in users' text has to be doubled.
@@ -74,5 +76,8 @@ def views(rows: Iterable[tuple[object, ...]]) -> dict[str, tuple[str, TableInfo]
             {part: text.replace("$", "$$") for part, text in parts.items()}
         )
         about = _printable(f"One row per call for disposition {key} of agent {values[0].agent_id}.")
-        found[name] = sql, TableInfo(about, order="call_id", needs=["production_runs"], columns=comments)
+        info = TableInfo(
+            about, "call_id", needs=["production_runs"], time="call_created_at", columns=comments, value_ids=value_ids
+        )
+        found[name] = sql, info
     return found

@@ -1,6 +1,8 @@
 """What each view should say, worked out from the simulator's state with no SQL."""
 
 import json
+from collections import Counter
+from datetime import datetime, timedelta
 from math import sqrt
 from statistics import NormalDist
 
@@ -63,10 +65,12 @@ def wilson(successes, trials):
 
 
 def cell_counts(story, at):
+    """Overruled cells and all cells, in the test runs that have any revision."""
     runs, counts = last_known(story, "test_runs", at), {}
-    for run_id, _, value_id, key, corrected, *_ in effective_results(story, at):
-        if runs[run_id]["status"] in ("complete", "partial", "failed"):
-            counts.setdefault((runs[run_id]["definitionHash"], value_id, key), []).append(corrected)
+    reviewed = {run_id for run_id, _, _ in last_known(story, "annotations", at)}
+    for run_id, _, value_id, key, _, *answers in effective_results(story, at):
+        if run_id in reviewed:
+            counts.setdefault((runs[run_id]["definitionHash"], value_id, key), []).append(answers[:2] != answers[2:])
     return {group: (sum(cells), len(cells)) for group, cells in counts.items()}
 
 
@@ -113,3 +117,21 @@ def production_changes(story, at):
                 if was != now:
                     key = (keys_of(old) | keys_of(new))[value_id]
                     yield place[0], value_id, key, old["id"], new["id"], number, *was, *now
+
+
+def monday_of(text):
+    day = datetime.fromisoformat(text).date()
+    return day - timedelta(days=day.weekday())
+
+
+def value_trends(story, at):
+    calls, answers = last_known(story, "calls", at), {}
+    for (call_id, disposition_id), run in last_known(story, "production_runs", at).items():
+        definition = story.org.versions[disposition_id][run["versionNumber"] - 1]["definition"]
+        for value in definition["values"]:
+            if value["schema"]["kind"] in ("boolean", "enum") and value["id"] in results_of(run):
+                group = monday_of(calls[call_id]["created_at"]), run["versionNumber"], value["id"], value["key"]
+                answers.setdefault(group, Counter())[answer(results_of(run)[value["id"]])] += 1
+    for group, counts in answers.items():
+        for given, count in counts.items():
+            yield *group, *given, count, counts.total(), count / counts.total()

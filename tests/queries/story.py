@@ -30,7 +30,7 @@ class Story:
         for chapter in (self._begin, self._redefine, self._backfill, self._redo_and_delete, self._finish_redo):
             chapter(self.org)
             assert project.snapshot_after(full=True, days=3).status == "complete"
-            kept = ("production_runs", "test_runs", "rows", "annotations", "members", "versions")
+            kept = ("production_runs", "test_runs", "rows", "annotations", "members", "versions", "calls")
             self.states[len(self.states) + 1] = SimpleNamespace(**{k: deepcopy(getattr(self.org, k)) for k in kept})
 
     def _correct(self, run, call, value_id, by, **options):

@@ -19,6 +19,7 @@ COLUMNS = {
     "corrected_value",
     "production_changes": "call_id, value_id, value_key, old_run_id, new_run_id, snapshot, old_state, old_value, "
     "new_state, new_value",
+    "value_trends": "week, version_number, value_id, value_key, state, value, calls, total_calls, share",
 }
 
 
@@ -111,7 +112,7 @@ def wide_rows(story, disposition, names, at=5):
 def check_wide(story, view, disposition, names, at=5):
     rows = story.project.sql(f"FROM {view}", at)
     expected = wide_rows(story, disposition, names, at)
-    assert len(rows) == len(expected) and len(rows[0]) == len(names) + 10
+    assert len(rows) == len(expected) and len(rows[0]) == len(names) + 12
     assert {row["call_id"]: {name: row[name] for name in names.values()} for row in rows} == expected
     return {row["column_name"]: row["data_type"] for row in story.project.sql(view, at)}
 
@@ -137,7 +138,7 @@ def test_second_agent_with_one_key_gets_its_own_view_and_huge_integers_stay_exac
 
 def test_awkward_keys_are_only_names(story):
     names = {
-        value_id: f"{key}_{value_id[:8]}" if key in ("call_id", "STATUS") else key
+        value_id: f"{key}_{value_id[:8]}" if key in ("call_id", "STATUS", "record_seq") else key
         for value_id, key in zip(story.org.value_ids(story.awkward), AWKWARD_KEYS.values(), strict=True)
     }
     check_wide(story, "wide_odd_s_key", story.awkward, names)

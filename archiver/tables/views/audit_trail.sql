@@ -46,10 +46,14 @@ SELECT t.created_at, a.name AS agent_name, d.name AS disposition_name, t.call_id
     t.erased, t.engine_state, t.engine_value, t.previous_state, t.previous_value, t.new_state, t.new_value,
     t.explanation, nullif(concat_ws(' ', m.first_name, m.last_name), '') AS created_by_name,
     m.member_email AS created_by_email, t.created_by, t.previous_by, t.annotation_id, t.test_run_id, t.value_id,
-    t.agent_id, t.disposition_id, d.key AS disposition_key, t.not_before, t.not_after, t.missing_since, t.observed_at,
-    t.snapshot, t.record_seq, t.record_hash, t.previous_record_hash
+    t.agent_id, t.disposition_id, d.key AS disposition_key,
+    -- With no revision to go by: none precedes its test run, or follows the moment at which it was seen.
+    coalesce(t.not_before, CASE WHEN r.created_at > t.not_after THEN t.not_after ELSE r.created_at END) AS not_before,
+    coalesce(t.not_after, t.observed_at) AS not_after, t.missing_since, t.observed_at, t.snapshot, t.record_seq,
+    t.record_hash, t.previous_record_hash
 FROM trail AS t
 LEFT JOIN test_run_values AS v USING (test_run_id, value_id)
+LEFT JOIN test_runs AS r ON r.test_run_id = t.test_run_id
 LEFT JOIN agents AS a ON a.agent_id = t.agent_id
 LEFT JOIN dispositions AS d ON d.agent_id = t.agent_id AND d.disposition_id = t.disposition_id
 LEFT JOIN members AS m ON m.user_id = t.created_by

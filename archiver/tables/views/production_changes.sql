@@ -24,8 +24,10 @@ WITH finished AS (
 SELECT p.call_id, coalesce(n.value_key, o.value_key) AS value_key, o.state AS old_state, o.value AS old_value,
     n.state AS new_state, n.value AS new_value, p.earlier.version AS old_version_number,
     p.version_number AS new_version_number, p.earlier.run_id AS old_run_id, p.run_id AS new_run_id, value_id,
-    p.agent_id, p.disposition_id, p.created_at, p.earlier.snapshot AS old_snapshot, p.snapshot, p.observed_at, record_seq
+    p.agent_id, p.disposition_id, p.created_at, p.earlier.snapshot AS old_snapshot, p.snapshot, p.observed_at, record_seq,
+    c.call_created_at, o.value ->> '$$' AS old_value_text, n.value ->> '$$' AS new_value_text
 FROM old_results AS o
 FULL JOIN new_results AS n USING (record_seq, value_id)
 JOIN pairs AS p USING (record_seq)
+LEFT JOIN $call_times AS c ON c.call_id = p.call_id
 WHERE answers_differ(o.state, o.value, n.state, n.value)
