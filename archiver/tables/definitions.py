@@ -10,7 +10,7 @@ import msgspec
 from archiver.version import VERSION
 
 _HERE = Path(__file__).parent
-_DERIVER_REVISION = b"2"
+_DERIVER_REVISION = b"3"
 """Raise this when a change to the Python in derive.py changes what is stored."""
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from archiver.errors import DamagedFileError
 from archiver.store.entries import Capture, Entry
 from archiver.store.log import Log
+from archiver.tables import looks
 from archiver.tables.derive import TableWriter
 
 _ROWS_AT_ONCE = 10_000
@@ -26,6 +27,7 @@ _COLUMNS: dict[str, pa.DataType] = {
     "entry": pa.int64(),
     "entry_hash": pa.string(),
     "observed_at": _TIME,
+    **looks.COLUMNS,
 }
 
 
@@ -62,4 +64,5 @@ def _row(entry: Entry, capture: Capture, entry_hash: str) -> dict[str, Any]:
         "entry": entry.number,
         "entry_hash": entry_hash,
         "observed_at": entry.time,
+        **looks.what_it_looked_at(capture),
     }

@@ -1,1 +1,1 @@
-SELECT * FROM $snapshots
+SELECT * EXCLUDE (watched_agents, unfinished_agents, only_dispositions, calls_since, backlog) FROM $snapshots
