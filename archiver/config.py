@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from archiver.errors import UsageError, nearest_hint
 from archiver.text_files import read_text
-from archiver.times import parse_time
+from archiver.times import parse_duration, parse_time
 
 DEFAULT_TEXT_PATH = Path(__file__).with_name("default.toml")
 _MOST_BYTES = 1 << 20
@@ -50,12 +50,19 @@ class ScheduledExport(Struct, frozen=True):
     options: dict[str, Any] = {}
 
 
+class _TimestampSection(Struct, frozen=True):
+    url: Text
+    certificates: Text
+    every: timedelta = timedelta(days=1)
+
+
 class _File(Struct, frozen=True):
     archive: Text = "archive"
     signing_key: Text = "keys/signing_key"
     signers: Text = "keys/allowed_signers"
     bland: BlandSettings = BlandSettings()
     capture: CaptureSettings = CaptureSettings()
+    timestamps: _TimestampSection | None = None
     export: list[ScheduledExport] = []
 
 
@@ -63,8 +70,16 @@ _SECTIONS: dict[str, type[Struct]] = {
     "": _File,
     "bland": BlandSettings,
     "capture": CaptureSettings,
+    "timestamps": _TimestampSection,
     "export": ScheduledExport,
 }
+_READ_FROM_TEXT = {"calls_since": parse_time, "since": parse_time, "until": parse_time, "every": parse_duration}
+
+
+class TimestampSettings(Struct, frozen=True):
+    url: str
+    certificates: Path
+    every: timedelta
 
 
 class Config(Struct, frozen=True):
@@ -75,6 +90,7 @@ class Config(Struct, frozen=True):
     bland: BlandSettings
     capture: CaptureSettings
     exports: list[ScheduledExport]
+    timestamps: TimestampSettings | None = None
 
 
 def load_config(path: Path) -> Config:
@@ -94,12 +110,21 @@ def load_config(path: Path) -> Config:
         path.parent / Path(name).expanduser() for name in (settings.archive, settings.signing_key, settings.signers)
     )
     for trusted in (signing_key, signers):
-        if trusted.resolve().is_relative_to(archive.resolve()):
-            raise UsageError(f"{path}: {trusted} lies inside the archive, which it has to vouch for. Move it out.")
+        _refuse_inside(archive, trusted, path)
     bland = settings.bland
     if url := os.environ.get("BLAND_BASE_URL", "").strip():
         bland = msgspec.structs.replace(bland, base_url=url)
-    return Config(path, archive, signing_key, signers, bland, settings.capture, settings.export)
+    timestamps = None
+    if section := settings.timestamps:
+        certificates = path.parent / Path(section.certificates).expanduser()
+        _refuse_inside(archive, certificates, path)
+        timestamps = TimestampSettings(section.url, certificates, section.every)
+    return Config(path, archive, signing_key, signers, bland, settings.capture, settings.export, timestamps)
+
+
+def _refuse_inside(archive: Path, trusted: Path, config_path: Path) -> None:
+    if trusted.resolve().is_relative_to(archive.resolve()):
+        raise UsageError(f"{config_path}: {trusted} lies inside the archive, which it has to vouch for. Move it out.")
 
 
 def _checked(table: Any, section: str, path: Path) -> Any:
@@ -118,9 +143,9 @@ def _checked(table: Any, section: str, path: Path) -> Any:
             raise UsageError(f"{path}: `{shown}` is set twice. Remove one.")
         if not section and key in _SECTIONS:
             value = _checked(value, key, path)
-        elif key in ("calls_since", "since", "until"):
+        elif key in _READ_FROM_TEXT:
             try:
-                value = parse_time(str(value))
+                value = _READ_FROM_TEXT[key](str(value))
             except UsageError as error:
                 raise UsageError(f"{path}: `{shown}`: {error}") from None
         checked[key] = value
