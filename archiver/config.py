@@ -47,6 +47,10 @@ class ScheduledExport(Struct, frozen=True):
     agents: Names | None = None
     dispositions: Names | None = None
     calls: Names | None = None
+    call_ids: Text | None = None
+    sample: int | None = None
+    seed: Text | None = None
+    redact: Names | Text | None = None
     options: dict[str, Any] = {}
 
 
