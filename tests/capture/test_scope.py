@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from archiver.capture.call_ids import parse_call_ids
+from archiver.call_ids import parse_call_ids
 from archiver.errors import UsageError
 from archiver.times import parse_time
 from tests.project import ROOT
