@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
@@ -7,7 +7,7 @@ from archiver.cli.printing import say
 from archiver.export.job import Exporter
 from archiver.export.plugins import Plugins, load_plugins
 from archiver.export.run import run_export
-from archiver.export.selection import Selection
+from archiver.export.selection import Selection, calls_in
 from archiver.times import parse_time
 
 
@@ -22,7 +22,19 @@ def _command_for(exporter: Exporter) -> click.Command:
     @click.option("--agent", multiple=True, metavar="AGENT", help="An id or name. May be repeated.")
     @click.option("--disposition", multiple=True, metavar="NAME", help="An id, key or name. May be repeated.")
     @click.option("--call", multiple=True, metavar="ID", help="A call id. May be repeated.")
+    @click.option(
+        "--call-ids",
+        type=click.File("rb"),
+        multiple=True,
+        metavar="FILE",
+        help="A list or CSV of call ids; - is stdin.",
+    )
     @click.option("--after-snapshot", type=int, metavar="N", help="Only rows captured or changed after snapshot N.")
+    @click.option("--sample", type=int, metavar="N", help="Only N of those rows, drawn by --seed.")
+    @click.option("--seed", metavar="TEXT", help="Any text, chosen by whoever is to trust the sample.")
+    @click.option(
+        "--redact", multiple=True, metavar="WHAT", help="Leave out free `text`, or the names of `reviewers`, or both."
+    )
     @pass_locations
     def export(
         locations: Locations,
@@ -36,7 +48,11 @@ def _command_for(exporter: Exporter) -> click.Command:
         agent: tuple[str, ...],
         disposition: tuple[str, ...],
         call: tuple[str, ...],
+        call_ids: tuple[BinaryIO, ...],
         after_snapshot: int | None,
+        sample: int | None,
+        seed: str | None,
+        redact: tuple[str, ...],
         **options: Any,
     ) -> None:
         selection = Selection(
@@ -46,19 +62,23 @@ def _command_for(exporter: Exporter) -> click.Command:
             until=None if until is None else parse_time(until),
             agents=agent,
             dispositions=disposition,
-            calls=call,
+            calls=(*call, *(listed for file in call_ids for listed in calls_in(file))),
+            calls_may_be_absent=bool(call_ids or after_snapshot),
             after_snapshot=after_snapshot,
+            sample=sample,
+            seed=seed,
+            redact=redact,
         )
         done = run_export(exporter, locations.archive(), locations.config_if_any(), output, selection, options, at)
-        if output != "-":
-            say(done)
+        summary, *warnings = done.split("\n")
+        for line in warnings if output == "-" else [summary, *warnings]:
+            say(line)
 
     export.params += exporter.options
     return export
 
 
 def _plugins(ctx: click.Context) -> Plugins:
-
     if __name__ not in ctx.meta:
         ctx.meta[__name__] = load_plugins()
     plugins: Plugins = ctx.meta[__name__]

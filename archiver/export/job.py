@@ -14,7 +14,8 @@ from archiver.config import Config
 from archiver.errors import UsageError
 from archiver.export import output as outputs
 from archiver.export.destination import mirror_folder
-from archiver.export.selection import Selection, can_filter, select
+from archiver.export.rows_only import RowsOnly
+from archiver.export.selection import Selection, can_apply, population, select
 from archiver.queries.archive import Archive, Trust
 from archiver.repository.keys import KeyFiles, configured_signers
 from archiver.repository.replication.mirror import mirror
@@ -37,6 +38,8 @@ class Exporter:
     """Whether each snapshot's export gets a place of its own under one and the same output."""
     damage_notice: Callable[[str], bytes] | None = None
     """For a file that vouches for the archive: what replaces it, given the fault, if damage stops the export."""
+    redacts: bool = False
+    """A promise that its own queries of the archive bring out nothing that `selection.redact` leaves out."""
 
 
 @dataclass
@@ -49,16 +52,23 @@ class Export:
     """The values of the exporter's own options, under click's names for them."""
     config: Config | None = None
 
-    def rows(self, ordered: bool = True) -> duckdb.DuckDBPyRelation:
-        """The selected rows, always in the same order unless `ordered` is off."""
-        return select(self.archive, self.selection, ordered)
+    def rows(self, ordered: bool = True, *, deletions: bool = True) -> duckdb.DuckDBPyRelation:
+        """The selected rows, sampled and redacted, and always in the same order unless `ordered` is off.
+
+        An increment also has the rows that say what to delete, unless `deletions` is off.
+        """
+        return select(self._archive, self.selection, ordered, deletions)
+
+    def population(self) -> duckdb.DuckDBPyRelation:
+        """The `identity` of each row that a sample is drawn from, sorted."""
+        return population(self._archive, self.selection)
 
     def of_every_table(self) -> tuple[dict[str, "Export"], list[str]]:
-        """This export of each table, and the names of those left out because a filter cannot apply to them."""
+        """This export of each table, and the names of those that a filter or the redaction cannot apply to."""
         if self.selection.table or self.selection.query:
             raise UsageError("Ask either for every table or for one table or query, not both.")
         every = {name: replace(self, selection=replace(self.selection, table=name)) for name in self.archive.tables()}
-        kept = {name: export for name, export in every.items() if can_filter(self.archive, export.selection)}
+        kept = {name: export for name, export in every.items() if can_apply(self._archive, export.selection)}
         return kept, [name for name in every if name not in kept]
 
     def origin(self) -> dict[str, str]:
@@ -73,24 +83,24 @@ class Export:
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """A stream to the output. A file gets its name only if the block ends without an error."""
-        return outputs.opened(self.output, self.archive.log, self.config)
+        return outputs.opened(self.output, self._archive.log, self.config)
 
     def staged_file(self) -> AbstractContextManager[Path]:
         """As `open`, for a library that wants a path to create."""
-        return outputs.staged(self.output, self.archive.log, self.config, directory=False)
+        return outputs.staged(self.output, self._archive.log, self.config, directory=False)
 
     def staged_directory(self) -> AbstractContextManager[Path]:
         """An empty folder, which becomes the output if the block ends without an error."""
-        return outputs.staged(self.output, self.archive.log, self.config, directory=True)
+        return outputs.staged(self.output, self._archive.log, self.config, directory=True)
 
     def mirror(self, storage: Storage | None = None, recheck: bool = False) -> str:
         """Bring a copy of the whole archive level, in a storage or else in the output folder. Says what was done."""
-        if self.selection != Selection() or self.archive.snapshot != self.archive.log.head.snapshot:
+        if self.selection != Selection() or self.archive.snapshot != self._archive.log.head.snapshot:
             raise UsageError(
                 "A mirror copies the whole archive as it is now, and finds what is new by itself. "
-                "Drop --table, --query, --at and any filter (in archive.toml, `incremental` too)."
+                "Drop --table, --query, --at, --sample, --redact and any filter (in archive.toml, `incremental` too)."
             )
-        root = self.archive.path
+        root = self._archive.path
         return mirror(root, storage or mirror_folder(self.output, root, self.config), recheck)
 
     @property
@@ -104,10 +114,14 @@ class Export:
 
     def verify(self) -> Report:
         """What `archiver verify` finds, trusting the configured keys."""
-        return verify_archive(self.archive.path, configured_signers(self.config))
+        return verify_archive(self._archive.path, configured_signers(self.config))
+
+    @property
+    def _archive(self) -> Archive:
+        return self.archive.whole if isinstance(self.archive, RowsOnly) else self.archive
 
     @cached_property
     def _key(self) -> SigningKey:
         if self.config is None:
             raise UsageError("This export is signed, so it needs the archive's key. Name its config with --config.")
-        return KeyFiles(self.config).current(self.archive.log.head)
+        return KeyFiles(self.config).current(self._archive.log.head)

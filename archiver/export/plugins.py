@@ -18,7 +18,10 @@ from archiver.repository.replication.storage import Storage
 
 T = TypeVar("T", Exporter, click.Command)
 OWN_DISTRIBUTION = "bland-archiver"
-SHARED_OPTIONS = ("output", "table", "query", "at", "since", "until", "agent", "disposition", "call", "after_snapshot")
+SHARED_OPTIONS = (
+    *("output", "table", "query", "at", "since", "until", "agent", "disposition", "call", "call_ids"),
+    *("after_snapshot", "sample", "seed", "redact"),
+)
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from archiver.config import Config
 from archiver.errors import ArchiverError, DamagedFileError, UsageError
 from archiver.export.destination import is_local, safe_path
 from archiver.export.job import Export, Exporter
 from archiver.export.output import refuse_if_erased_since, write_notice
-from archiver.export.selection import Selection
+from archiver.export.rows_only import RowsOnly
+from archiver.export.selection import Selection, warnings
 from archiver.queries.archive import Archive, When, query_errors
 from archiver.store import files
 from archiver.store.log import NoArchiveError
@@ -43,19 +45,23 @@ def noticing_damage(exporter: Exporter, root: Path, config: Config | None, outpu
 
 
 def run_exporter(exporter: Exporter, export: Export) -> str:
-    """Returns a line that says what was done."""
+    """Returns a line that says what was done, and then a line for each warning."""
     if is_local(export.output):  # Here too, for an exporter that opens its output by itself.
         safe_path(export.output, export.archive.path, export.config)
+    handed = export
+    if export.selection.redact and not exporter.redacts:
+        handed = replace(export, archive=cast(Archive, RowsOnly(export.archive, exporter.name)))
     try:
         with query_errors():
-            done = exporter.run(export)
+            done = exporter.run(handed)
     except ModuleNotFoundError as error:
         raise UsageError(f"The {exporter.name} exporter needs a package: pip install {error.name}") from error
     except (ArchiverError, OSError):
         raise
     except (Exception, SystemExit) as error:
         raise ArchiverError(f"The {exporter.name} exporter failed ({type(error).__name__}: {error}).") from error
-    return f"Exported snapshot {export.archive.snapshot} to {export.output}" + (f": {done}." if done else ".")
+    line = f"Exported snapshot {export.archive.snapshot} to {export.output}" + (f": {done}." if done else ".")
+    return "\n".join([line, *warnings(export.archive, export.selection)])
 
 
 def run_export(

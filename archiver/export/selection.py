@@ -1,22 +1,27 @@
 """Which rows an export holds, and in what order."""
 
 import json
-import uuid
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
+from typing import BinaryIO
 
 import duckdb
 
 from archiver.bland.shapes import normal_call_id
+from archiver.call_ids import ids_in_unreadable, owners_of_unreadable, read_call_ids
 from archiver.errors import UsageError
+from archiver.export import increments, redaction, sampling
+from archiver.export.subqueries import POSITION, columns_of, listed, unused_name, where
 from archiver.queries.archive import Archive, query_errors
 from archiver.queries.read_only import is_one_select
 from archiver.tables.engine import sql_identifier, sql_literal
+from archiver.text import plural
 from archiver.times import format_time
 
 DEFAULT_TABLE = "audit_trail"
-_APPEND_ONLY = ("records", "snapshots")
-_POSITION = sql_identifier("position in the query")
+_LARGEST_SAMPLE = 999_999
+_MOST_CALLS_NAMED = 100
 
 
 class UnfilterableError(UsageError):
@@ -33,6 +38,11 @@ class Selection:
     dispositions: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
     after_snapshot: int | None = None
+    sample: int | None = None
+    seed: str | None = None
+    redact: tuple[str, ...] = ()
+    calls_may_be_absent: bool = False
+    """A list from elsewhere names calls that were never captured, and a standing one outlives its calls."""
 
     def __post_init__(self) -> None:
         if "" in (self.table, self.query):
@@ -41,6 +51,16 @@ class Selection:
             raise UsageError("Give either a table or a query, not both.")
         if self.since and self.until and self.since >= self.until:
             raise UsageError("`since` is not before `until`, so nothing could match. `until` is exclusive.")
+        if (self.sample is None) != (self.seed is None) or (self.seed is not None and not self.seed.strip()):
+            raise UsageError("`sample` and `seed` go together. Give both, with a seed that the auditor chose.")
+        if self.seed and not self.seed.isprintable():
+            raise UsageError("The seed has a line break or another character that cannot be shown. Type it again.")
+        if self.sample is not None and not 1 <= self.sample <= _LARGEST_SAMPLE:
+            raise UsageError(f"A sample has from 1 to {_LARGEST_SAMPLE:,} rows. Give a number in that range.")
+        kinds = {kind.strip().lower() for written in self.redact for kind in written.split(",")}
+        if unknown := kinds.difference(redaction.KINDS):
+            raise UsageError(f"`redact` cannot leave out {min(unknown)!r}. Give text, reviewers or both.")
+        object.__setattr__(self, "redact", tuple(kind for kind in redaction.KINDS if kind in kinds))
 
     @property
     def table_name(self) -> str | None:
@@ -54,45 +74,88 @@ class Selection:
             "until": self.until and format_time(self.until),
             "agents": ", ".join(self.agents),
             "dispositions": ", ".join(self.dispositions),
-            "calls": ", ".join(self.calls),
+            "calls": ", ".join(self.calls)
+            if len(self.calls) <= _MOST_CALLS_NAMED
+            else f"a list of {len(self.calls):,}",
             "after snapshot": None if self.after_snapshot is None else str(self.after_snapshot),
+            "sample": None if self.sample is None else str(self.sample),
+            "seed": self.seed,
+            "redacted": ", ".join(self.redact),
         }
         return {name: value for name, value in named.items() if value}
 
 
-def select(archive: Archive, selection: Selection, ordered: bool = True) -> duckdb.DuckDBPyRelation:
-    source, order, time = _source(archive, selection)
-    conditions = _conditions(archive, selection, archive.sql(f"FROM {source}").columns, time)
-    if (after := selection.after_snapshot) is not None:
-        if not 0 <= after <= archive.snapshot:
-            raise UsageError(f"There is no snapshot {after} to start after: this export is of {archive.snapshot}.")
-        if after:
-            conditions.append(_changed_since(archive, source, after, _where(conditions), selection.table_name))
-    where = _where(conditions)
-    if selection.table_name == "records":  # They are stored in order, and their bodies are too large to sort.
-        return archive.sql(f"FROM records {where}")
-    if order is None and conditions:  # A filter can become a join, which need not keep the query's own order.
-        numbered = f"(SELECT *, row_number() OVER () AS {_POSITION} FROM {source})"
-        return archive.sql(f"SELECT * EXCLUDE ({_POSITION}) FROM {numbered} {where} ORDER BY {_POSITION}")
-    return archive.sql(f"FROM {source} {where}" + (f" ORDER BY {order}" if order and ordered else ""))
+def calls_in(source: Path | BinaryIO) -> tuple[str, ...]:
+    if calls := read_call_ids(source):
+        return tuple(calls)
+    raise UsageError("The list of call ids is empty, so there is nothing to export. Check how it was made.")
 
 
-def can_filter(archive: Archive, selection: Selection) -> bool:
+def select(
+    archive: Archive, selection: Selection, ordered: bool = True, deletions: bool = True
+) -> duckdb.DuckDBPyRelation:
+    table, after = selection.table_name, selection.after_snapshot
+    rows, order = _population(archive, selection)
+    if selection.sample and selection.seed:
+        rows = sampling.sampled(archive, rows, table, selection.sample, selection.seed)
+    if selection.redact and table:
+        rows = redaction.redacted(archive, rows, table, selection.redact)
+    if after and deletions and (told := increments.with_deletions(archive, rows, table, after)) != rows:
+        rows, order = told, order if order == "ALL" else f"{order}, record_seq"
+    # Records are stored in order, and their bodies are too large to sort.
+    is_in_order = order is None or (table == "records" and not selection.sample)
+    sort = f" ORDER BY {order}" if ordered and not is_in_order else ""
+    return archive.sql(f"SELECT {listed(archive, rows)} FROM {rows}{sort}")
+
+
+def population(archive: Archive, selection: Selection) -> duckdb.DuckDBPyRelation:
+    """The identity of each row that a sample is drawn from."""
+    rows, _ = _population(archive, selection)
+    return archive.sql(f"SELECT identity FROM {sampling.population(archive, rows, selection.table_name)} ORDER BY 1")
+
+
+def can_apply(archive: Archive, selection: Selection) -> bool:
+    """Whether the table has what the filters need, and can be redacted if it is to be."""
     source, _, time = _source(archive, selection)
     try:
-        _conditions(archive, selection, archive.sql(f"FROM {source}").columns, time)
-    except UnfilterableError:
+        _conditions(archive, selection, list(columns_of(archive, source)), time)
+        if selection.redact:
+            redaction.refuse_unless_redactable(archive, selection.table_name)
+    except (UnfilterableError, redaction.UnredactableError):
         return False
     return True
 
 
-def _unused_name(stem: str) -> str:
-    """A relation runs only when it is read, so what it rests on must not be replaced by the next selection."""
-    return f"{stem}_{uuid.uuid4().hex}"
+def warnings(archive: Archive, selection: Selection) -> list[str]:
+    """What the user should know that the rows cannot say."""
+    found = []
+    if absent := _absent_calls(archive, selection):
+        named = ", ".join(absent[:5]) + ", ..." * (len(absent) > 5)
+        found.append(f"Snapshot {archive.snapshot} holds nothing of {plural(len(absent), 'call')} asked for: {named}")
+    if after := selection.after_snapshot:
+        source, _, _ = _source(archive, selection)
+        if increments.cannot_name_deletions(archive, source, selection.table_name, after):
+            found.append(
+                f"Calls were erased or expired after snapshot {after}, and these rows have no record_seq column by "
+                "which to say what to delete. Replace what you have loaded with a whole export."
+            )
+    return found
 
 
-def _where(conditions: list[str]) -> str:
-    return "WHERE " + " AND ".join(f"({condition})" for condition in conditions) if conditions else ""
+def _population(archive: Archive, selection: Selection) -> tuple[str, str | None]:
+    """The rows that pass the filters, and what puts them in order; None if they are in order."""
+    if selection.redact:
+        redaction.refuse_unless_redactable(archive, selection.table_name)
+    rows, order, time = _source(archive, selection)
+    conditions = _conditions(archive, selection, list(columns_of(archive, rows)), time)
+    after = selection.after_snapshot
+    if after is not None and not 0 <= after <= archive.snapshot:
+        raise UsageError(f"There is no snapshot {after} to start after: this export is of {archive.snapshot}.")
+    if order is None and (conditions or after or selection.sample):
+        order = sql_identifier(POSITION)
+        rows = f"(SELECT *, row_number() OVER () AS {order} FROM {rows})"
+    rows = where(rows, conditions)
+    return increments.changed(archive, rows, selection.table_name, after) if after else rows, order
 
 
 def _source(archive: Archive, selection: Selection) -> tuple[str, str | None, str]:
@@ -104,35 +167,11 @@ def _source(archive: Archive, selection: Selection) -> tuple[str, str | None, st
         is_select = is_one_select(query)
     if not is_select:
         raise UsageError("An export's query is one SELECT statement. A PIVOT must list its columns, with IN.")
-    view = _unused_name("selected")
+    view = unused_name("selected")
     archive.create_view(view, query)
     [(tree,)] = archive.sql("SELECT json_serialize_sql(?::TEXT)", [selection.query]).fetchall()
     modifiers = [m for s in json.loads(tree).get("statements", []) for m in s["node"]["modifiers"]]
     return view, None if any(m["type"] == "ORDER_MODIFIER" for m in modifiers) else "ALL", "created_at"
-
-
-def _changed_since(archive: Archive, source: str, after: int, where: str, table: str | None) -> str:
-    """The condition for rows that differ from what the earlier snapshot showed: new, filled in late, or changed."""
-    if table == "erasures":
-        return f"after_snapshot >= {after}"
-    if table in _APPEND_ONLY:
-        return f"snapshot > {after}"
-    # Such a row comes from one record, whose snapshot says when it changed. Test results also depend on their run.
-    if table and archive.table_info(table).history and not table.startswith("test_results"):
-        return f"snapshot > {after}" + (f" OR valid_to > {after}" if table.endswith("_history") else "")
-    columns = ", ".join(map(sql_identifier, archive.sql(f"FROM {source}").columns))
-    digest = f"md5_number(row({columns})::TEXT)"
-    sent = _unused_name("sent")
-    archive.execute(f"SET VARIABLE snapshot = {after}")
-    try:
-        archive.execute(f"CREATE TEMP TABLE {sent} AS SELECT {digest} AS digest FROM {source} {where}")
-    finally:
-        archive.execute("RESET VARIABLE snapshot")
-    changed = f"{digest} NOT IN (FROM {sent})"
-    # An erasure changes earlier snapshots too, so comparing them does not show it.
-    if table == DEFAULT_TABLE:
-        changed += f" OR (erased AND observed_at IN (SELECT erased_at FROM erasures WHERE after_snapshot >= {after}))"
-    return changed
 
 
 def _conditions(archive: Archive, selection: Selection, columns: list[str], time: str) -> list[str]:
@@ -159,7 +198,9 @@ def _conditions(archive: Archive, selection: Selection, columns: list[str], time
         "call": call_ids(archive, selection),
     }
     for option, ids in chosen.items():
-        if ids:
+        if ids and option == "call" and selection.table_name == "records":
+            conditions.append(_records_about(archive, ids))
+        elif ids:
             conditions.append(f"{need(f'{option}_id', option)} IN ({', '.join(map(sql_literal, ids))})")
     return conditions
 
@@ -177,20 +218,35 @@ def disposition_ids(archive: Archive, selection: Selection) -> list[str]:
 
 
 def call_ids(archive: Archive, selection: Selection) -> list[str]:
-    wanted = [normal_call_id(call_id.strip()) for call_id in selection.calls]
-    unknown = set(wanted)
-    for table in ("calls", "test_rows", "production_runs"):
-        if unknown:
-            stored = archive.sql(
-                f"SELECT call_id FROM {table} WHERE call_id IN ({', '.join(map(sql_literal, unknown))})"
-            )
-            unknown -= {call_id for (call_id,) in stored.fetchall()}
-    if unknown:
+    wanted = list(dict.fromkeys(normal_call_id(call_id.strip()) for call_id in selection.calls))
+    absent = _absent_calls(archive, selection)
+    # With none of them known, and nothing ever destroyed, it is the wrong list.
+    is_explained = selection.calls_may_be_absent and (len(absent) < len(wanted) or archive.log.head.last_erasure)
+    if absent and not is_explained:
         raise UsageError(
-            f"Snapshot {archive.snapshot} holds nothing of call {min(unknown)!r}. Check the id; "
+            f"Snapshot {archive.snapshot} holds nothing of call {absent[0]!r}. Check the id; "
             "the call may also have been erased, or not captured yet."
         )
     return wanted
+
+
+def _absent_calls(archive: Archive, selection: Selection) -> list[str]:
+    unknown = {normal_call_id(call_id.strip()) for call_id in selection.calls}
+    for table in ("calls", "test_rows", "production_runs"):
+        if unknown:
+            among = "SELECT unnest(from_json(?, '[\"TEXT\"]'))"
+            stored = archive.sql(f"SELECT call_id FROM {table} WHERE call_id IN ({among})", [json.dumps(list(unknown))])
+            unknown -= {call_id for (call_id,) in stored.fetchall()}
+    return sorted(unknown)
+
+
+def _records_about(archive: Archive, calls: list[str]) -> str:
+    """An unreadable record has no subject. One that says it is another call's is not these calls' to see."""
+    unreadable = archive.sql("SELECT record_seq, encode(body) FROM records WHERE kind = 'unreadable'").fetchall()
+    wanted = set(calls)
+    theirs = [str(seq) for seq, body in unreadable if wanted & (owners_of_unreadable(body) or ids_in_unreadable(body))]
+    about = f"subject IN ({', '.join(map(sql_literal, calls))})"
+    return f"{about} OR record_seq IN ({', '.join(theirs)})" if theirs else about
 
 
 def _resolve(archive: Archive, thing: str, wanted: tuple[str, ...], known: str) -> list[str]:

@@ -58,9 +58,9 @@ def export_duckdb(export: archiver.Export) -> str:
         # DETACH alone would not report a failed checkpoint, and the file is whole only after one.
         archive.execute("CHECKPOINT target; DETACH target")
     done = f"{archiver.plural(count, 'row')} in {archiver.plural(len(tables), 'table')}"
-    return f"{done}. Left out, since the filters cannot apply to them: {', '.join(left_out)}" if left_out else done
+    return f"{done}. Left out, since the options cannot apply to them: {', '.join(left_out)}" if left_out else done
 
 
 @archiver.hookimpl
 def archiver_exporters() -> list[archiver.Exporter]:
-    return [archiver.Exporter("duckdb", _HELP, export_duckdb)]
+    return [archiver.Exporter("duckdb", _HELP, export_duckdb, redacts=True)]

@@ -29,7 +29,7 @@ def export_parquet(export: archiver.Export) -> str:
     with export.staged_directory() as folder:
         count = sum(write_folder(table, folder / name) for name, table in tables.items())
     done = f"{archiver.plural(count, 'row')} in {archiver.plural(len(tables), 'table')}"
-    return f"{done}. Left out, since the filters cannot apply to them: {', '.join(left_out)}" if left_out else done
+    return f"{done}. Left out, since the options cannot apply to them: {', '.join(left_out)}" if left_out else done
 
 
 @archiver.hookimpl

@@ -48,7 +48,7 @@ def test_a_table_that_a_filter_cannot_apply_to_is_left_out_by_name(shared, tmp_p
     said = shared.run("export", *command, option, chosen, "-o", tmp_path / "out").stderr
     written = read(tmp_path / "out")
     assert [row["explanation"] for row in written["audit_trail"]] == ["Of the night desk"]
-    for name in ("records", "members"):
+    for name in ("members",) if option == "--call" else ("records", "members"):
         assert name not in written
         assert name in said.partition("Left out")[2]
     everything = str(written)
@@ -60,8 +60,8 @@ def test_large_tables_are_partitioned_by_month(shared, tmp_path):
     shared.run("export", "parquet", "--table", "production_results", "-o", tmp_path / "out")
     rows = pq.read_table(tmp_path / "out").to_pylist()
     assert len(rows) == 423 * 6
-    assert all(row["created_month"] == f"{row['created_at']:%Y-%m}" for row in rows)
-    assert len(contents(tmp_path / "out")) == len({row["created_month"] for row in rows}) >= 3
+    assert all(row["call_created_month"] == f"{row['call_created_at']:%Y-%m}" for row in rows)
+    assert len(contents(tmp_path / "out")) == len({row["call_created_month"] for row in rows}) >= 3
 
 
 def test_an_empty_table_has_the_columns_and_types_of_a_full_one(shared, tmp_path):

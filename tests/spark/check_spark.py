@@ -68,5 +68,5 @@ def test_spark_reads_every_table_with_its_types(project, dataset, tmp_path):
             t: len(archive.table(t)) for t in archive.tables()
         }
     types = dict(read["production_results"][1])
-    expected = {"created_at": "timestamp", "value": "string", "snapshot": "bigint", "created_month": "string"}
+    expected = {"created_at": "timestamp", "value": "string", "snapshot": "bigint", "call_created_month": "string"}
     assert {name: types[name] for name in expected} == expected

@@ -1,0 +1,87 @@
+"""What changed after a snapshot: the rows to send, and the records whose rows are to be deleted.
+
+An erasure changes earlier snapshots too, so comparing two snapshots never shows one. What it destroyed is
+named by record number, which the reader of a feed has seen beside the call, and which names no call by itself.
+"""
+
+from archiver.export.subqueries import POSITION, columns_of, keep, listed, where
+from archiver.queries.archive import Archive
+
+_APPEND_ONLY = ("records", "snapshots")
+
+
+def has_erased_since(archive: Archive, after: int) -> bool:
+    return archive.log.head.last_erasure > archive.log.snapshot_entry(after).number
+
+
+def changes_by_record(archive: Archive, table: str | None) -> bool:
+    """Whether a row comes from one record alone. Test results also depend on their run."""
+    return bool(table and archive.table_info(table).history and not table.startswith("test_results"))
+
+
+def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
+    """The rows that differ from what the earlier snapshot showed: new, filled in late, or changed."""
+    if table == "erasures":
+        return where(rows, [f"after_snapshot >= {after}"])
+    if table in _APPEND_ONLY:
+        return where(rows, [f"snapshot > {after}"])
+    if table and changes_by_record(archive, table):
+        tests = [f"snapshot > {after}"]
+        if table.endswith("_history"):
+            tests.append(f"valid_to > {after}")
+        if retimed := _retimed_records(archive, table, after):
+            tests.append(f"record_seq IN (FROM {retimed})")
+        return where(rows, [" OR ".join(tests)])
+    if table and has_erased_since(archive, after) and "call_id" not in columns_of(archive, rows):
+        return rows  # Totals may have changed, and what was sent of them can no longer be worked out.
+    digest = f"md5_number(row({listed(archive, rows)})::TEXT)"
+    archive.execute(f"SET VARIABLE snapshot = {after}")
+    try:
+        sent = keep(archive, f"SELECT {digest} AS sent_digest, count(*) AS times_sent FROM {rows} GROUP BY 1")
+    finally:
+        archive.execute("RESET VARIABLE snapshot")
+    if table is None:
+        # A query's rows can be alike. If there are more of one than before, the last are the new ones.
+        order = f'ORDER BY "{POSITION}"' if POSITION in archive.sql(f"FROM {rows}").columns else ""
+        return f"""(
+            SELECT candidate.* FROM {rows} AS candidate LEFT JOIN {sent} ON sent_digest = {digest}
+            QUALIFY row_number() OVER (PARTITION BY {digest} {order}) > coalesce(times_sent, 0)
+        )"""
+    is_new = f"{digest} NOT IN (SELECT sent_digest FROM {sent})"
+    if table == "audit_trail":
+        is_new += f" OR (erased AND observed_at IN (SELECT erased_at FROM erasures WHERE after_snapshot >= {after}))"
+    return where(rows, [is_new])
+
+
+def _retimed_records(archive: Archive, table: str, after: int) -> str | None:
+    """Older runs whose `call_created_at` has changed, since Bland listed the call only later. None if there is none."""
+    if "call_created_at" not in columns_of(archive, table):
+        return None
+    listed_since = f"SELECT call_id FROM calls WHERE snapshot > {after}"
+    runs = f"SELECT record_seq FROM production_runs_history WHERE snapshot <= {after} AND call_id IN ({listed_since})"
+    retimed = keep(archive, runs)
+    return retimed if archive.sql(f"FROM {retimed} LIMIT 1").fetchall() else None
+
+
+def destroyed_records(archive: Archive, after: int) -> str:
+    """The `record_seq` of each record that the earlier snapshot had, and that has been destroyed since."""
+    named = f"SELECT unnest(record_hashes) FROM erasures WHERE after_snapshot >= {after}"
+    return keep(archive, f"SELECT record_seq FROM records WHERE snapshot <= {after} AND record_hash IN ({named})")
+
+
+def with_deletions(archive: Archive, rows: str, table: str | None, after: int) -> str:
+    """Adds a row for each destroyed record. A stub does not say what it was, so some name no row that was sent."""
+    columns = columns_of(archive, rows)
+    if not has_erased_since(archive, after) or "record_seq" not in columns or table == "audit_trail":
+        return rows
+    if table == "records":
+        stubs = f"FROM records WHERE record_seq IN (FROM {destroyed_records(archive, after)}) ORDER BY record_seq"
+        return f"(({stubs}) UNION ALL FROM {rows})"
+    if table and "call_id" not in columns:
+        return rows
+    return f"(FROM {rows} UNION ALL BY NAME FROM {destroyed_records(archive, after)})"
+
+
+def cannot_name_deletions(archive: Archive, rows: str, table: str | None, after: int) -> bool:
+    columns = columns_of(archive, rows)
+    return has_erased_since(archive, after) and "record_seq" not in columns and (not table or "call_id" in columns)
