@@ -208,6 +208,46 @@ def test_a_backfill_replaces_the_runs_in_its_window(bland):
     assert [run["callId"] for run in bland.runs(calls) if run["id"] not in before] == calls[2:]
 
 
+def test_a_scheduled_call_is_listed_as_not_completed_until_it_is_made(bland):
+    made, scheduled = bland.org.add_call(bland.agent), bland.org.schedule_call(bland.agent)
+    assert (bland.listed(completed="true"), bland.listed(completed="false")) == ([made], [scheduled])
+    assert bland.runs([scheduled]) == []
+    bland.org.complete_call(scheduled)
+    assert (bland.listed(completed="false"), len(bland.runs([scheduled]))) == ([], 1)
+
+
+def test_conversations_page_from_one_and_are_scored_only_on_their_channel(bland):
+    bland.org.add_disposition(bland.agent, channels=["voice"])
+    started = []
+    for _ in range(30):
+        bland.org.advance(timedelta(minutes=1))
+        started.append(bland.org.add_conversation(bland.agent))
+    answer = bland.http.get("/v1/sms/conversations", params={"page": 2}).json()
+    assert [row["id"] for row in answer["data"]] == started[4::-1]
+    assert answer["extra"]["pagination"] == {"totalItems": 30, "totalPages": 2, "currentPage": 2, "pageSize": 25}
+    since = '[{"field": "updated_at", "operator": "gt", "value": "2026-03-10T12:28:00Z"}]'
+    assert [row["id"] for row in bland.data("/v1/sms/conversations", filters=since, sortDir="asc")] == started[28:]
+    assert [run["dispositionId"] for run in bland.runs(started[:1])] == [bland.disposition]
+    bland.org.sms_enabled = False
+    assert bland.refusal("/v1/sms/conversations")[0] == 403
+
+
+def test_a_definition_names_its_judges_version_and_another_route_has_the_rubric(bland):
+    bland.org.publish(bland.disposition, new_rubric=["booked"])
+    versions = bland.data(f"{bland.path}/versions")["versions"]
+    sources = [version["definition"]["values"][0]["source"] for version in versions]
+    paths = [f"{bland.dispositions}/judges/{s['judgeId']}/versions/{s['judgeVersionId']}" for s in sources]
+    assert [bland.data(path)["versionNumber"] for path in paths] == [2, 1]
+    bland.org.deleted.add(sources[0]["judgeId"])
+    assert bland.refusal(paths[0]) == (404, "Judge not found")
+
+
+def test_a_disabled_disposition_keeps_its_version_and_scores_no_call(bland):
+    bland.org.disable_disposition(bland.disposition)
+    assert bland.data(bland.dispositions)["dispositions"][0]["publishedVersionId"]
+    assert bland.runs([bland.org.add_call(bland.agent)]) == []
+
+
 def test_the_call_list_pages_steadily_through_equal_times(bland):
     calls = bland.org.add_calls(bland.agent, 1200, run=None)
     assert bland.listed(limit=5000) + bland.listed(**{"from": 1000}) == calls[::-1]

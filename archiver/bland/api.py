@@ -19,6 +19,7 @@ MOST_TEST_RUNS = 100
 MOST_REVISIONS = 50
 MOST_CALL_IDS = 100
 CALLS_PER_PAGE = 1000
+CONVERSATIONS_PER_PAGE = 100
 _ROWS_PER_PAGE = 250
 
 
@@ -28,8 +29,26 @@ class Page(NamedTuple):
     """The one field that an endpoint gives beside its items."""
 
 
+class Filter(msgspec.Struct):
+    """One condition on the list of conversations."""
+
+    field: str
+    operator: str
+    value: str
+
+
+class Pagination(msgspec.Struct, rename="camel"):
+    total_items: int | None = None
+    page_size: int | None = None
+
+
+class _Extra(msgspec.Struct):
+    pagination: Pagination = msgspec.field(default_factory=Pagination)
+
+
 _SEGMENTS = Where("/v2/agents", "/dispositions", "/runs", "/cases", "/annotations")
 _EXTRAS: dict[str, tuple[Any, ...]] = {
+    "extra": (_Extra | None, None),
     "total": (int,),
     "total_count": (int | None, None),
     "truncated": (bool, False),
@@ -152,9 +171,21 @@ class Bland:
     async def backfill(self, disposition: Where, job_id: str) -> bytes:
         return await self._one(_path(disposition, f"/backfills/{_segment(job_id)}"))
 
-    async def calls(self, since: date | None, offset: int) -> Page:
+    async def judge_version(self, agent_id: str, judge_id: str, version_id: str) -> bytes:
+        tail = f"/dispositions/judges/{_segment(judge_id)}/versions/{_segment(version_id)}"
+        return await self._one(_path(Where(agent_id), tail))
+
+    async def conversations(self, page: int, *filters: Filter) -> Page:
+        """Least recently updated first, with pages counted from 1. `extra` is a `Pagination`."""
+        query: Query = {"sortBy": "updated_at", "sortDir": "asc", "page": page, "pageSize": CONVERSATIONS_PER_PAGE}
+        if filters:
+            query["filters"] = msgspec.json.encode(filters).decode()
+        items, extra = await self._list("/v1/sms/conversations", "data", query, "extra")
+        return Page(items, extra.pagination if extra else Pagination())
+
+    async def calls(self, since: date | None, offset: int, filters: Query | None = None) -> Page:
         """Oldest first; `extra` is the total, if given. Only a date is sent, which every version accepts."""
-        query: Query = {"ascending": "true", "from": offset, "limit": CALLS_PER_PAGE}
+        query: Query = {"ascending": "true", "from": offset, "limit": CALLS_PER_PAGE, **(filters or {})}
         if since:
             query["start_date"] = since.isoformat()
         return await self._list("/v1/calls", "calls", query, "total_count")

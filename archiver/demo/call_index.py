@@ -1,6 +1,7 @@
 """The order of the call list, kept so that a page costs the same however many calls there are."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from datetime import datetime
 from operator import itemgetter
 
@@ -26,10 +27,19 @@ class CallIndex:
                 return
 
     def page(
-        self, start: datetime | None, end: datetime | None, *, ascending: bool, offset: int, limit: int
+        self,
+        start: datetime | None,
+        end: datetime | None,
+        *,
+        ascending: bool,
+        offset: int,
+        limit: int,
+        among: set[str] | None = None,
     ) -> tuple[int, list[str]]:
         """How many calls were created from start to end inclusive, and the ids on one page of them."""
-        matches = self._between(start, end)
+        matches: Sequence[int] = self._between(start, end)
+        if among is not None:
+            matches = [position for position in matches if self._entries[position][1] in among] if among else []
         positions = (matches if ascending else matches[::-1])[offset : offset + limit]
         return len(matches), [self._entries[position][1] for position in positions]
 

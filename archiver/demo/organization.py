@@ -44,21 +44,26 @@ class Organization:
         self.id = self.content.uuid()
         self.api_key = f"simulated_{self.content.random.getrandbits(128):032x}"
         self.dispositions_enabled = True
+        self.backfills_enabled = True
+        self.sms_enabled = True
         self.restricted_key = False
 
         self.members: dict[str, Json] = {}
         self.agents: dict[str, Json] = {}
         self.dispositions: dict[str, Json] = {}
         self.versions: dict[str, list[Json]] = {}
+        self.judge_versions: dict[str, Json] = {}
         self.test_runs: dict[str, Json] = {}
         self.rows: dict[str, list[Json]] = {}
         self.annotations: dict[tuple[str, str, str], list[Json]] = {}
         self.calls: dict[str, Json] = {}
+        self.conversations: dict[str, Json] = {}
         self.production_runs: dict[tuple[str, str], Json] = {}
         self.backfills: dict[str, Json] = {}
 
-        self.owners: dict[str, str] = {}  # Of dispositions and calls, an agent; of the rest, a disposition.
-        self.deleted: set[str] = set()  # Agents, dispositions and test runs, which can all come back.
+        self.owners: dict[str, str] = {}  # Each thing's agent, disposition or judge.
+        self.deleted: set[str] = set()  # Agents, dispositions, judges and test runs, which can all come back.
+        self.not_completed: set[str] = set()
         self.unlisted: set[str] = set()
         self.call_index = CallIndex()
         self._call_times: dict[str, datetime] = {}
@@ -93,10 +98,19 @@ class Organization:
         self.deleted.discard(agent_id)
 
     @_atomic
-    def add_disposition(self, agent_id: str, key: str | None = None, name: str | None = None, values: int = 6) -> str:
+    def add_disposition(
+        self,
+        agent_id: str,
+        key: str | None = None,
+        name: str | None = None,
+        values: int = 6,
+        channels: list[str] | None = None,
+    ) -> str:
         disposition_id = self.content.uuid()
         key = key or (f"call_review_{len(self.dispositions) + 1}" if self.dispositions else "call_review")
         draft = shapes.definition(name or label(key), self.content.questions(values, set()))
+        if channels is not None:
+            draft["channels"] = channels
         _check_size(draft)
         self.dispositions[disposition_id] = shapes.disposition(disposition_id, agent_id, key, draft, self.now)
         self.owners[disposition_id] = agent_id
@@ -112,6 +126,7 @@ class Organization:
         retype: Mapping[str, str] | None = None,
         add: int = 0,
         drop: Iterable[str] = (),
+        new_rubric: Iterable[str] = (),
     ) -> str:
         """Publish a new version. Every key names a value as it is in the version published now."""
         draft = deepcopy(self._version(disposition_id)["definition"])
@@ -120,6 +135,8 @@ class Organization:
             by_key[key]["schema"] = schema(kind)
         for key, new_key in (rename or {}).items():
             by_key[key].update(key=new_key, label=label(new_key))
+        for key in new_rubric:
+            del by_key[key]["source"]["judgeVersionId"]
         for key in drop:
             draft["values"].remove(by_key[key])
         draft["values"] += self.content.questions(add, {*by_key, *(rename or {}).values()})
@@ -137,7 +154,22 @@ class Organization:
     def restore_disposition(self, disposition_id: str) -> None:
         self.deleted.discard(disposition_id)
 
+    @_atomic
+    def disable_disposition(self, disposition_id: str) -> None:
+        self.dispositions[disposition_id].update(state="disabled", updatedAt=timestamp(self.now))
+
+    def _publish_judge(self, agent_id: str, value: Json) -> None:
+        judge_id = str(uuid5(UUID(value["id"]), "judge"))
+        number = 1 + sum(version["judgeId"] == judge_id for version in self.judge_versions.values())
+        version = shapes.judge_version(judge_id, number, value["label"])
+        self.judge_versions[version["id"]] = version
+        self.owners |= {judge_id: agent_id, version["id"]: judge_id}
+        value["source"].update(judgeId=judge_id, judgeVersionId=version["id"])
+
     def _publish(self, disposition_id: str, definition: Json) -> str:
+        for value in definition["values"]:
+            if value["source"]["kind"] == "judge" and "judgeVersionId" not in value["source"]:
+                self._publish_judge(self.owners[disposition_id], value)
         version_id, number = self.content.uuid(), len(self.versions[disposition_id]) + 1
         self.versions[disposition_id].append(
             {
@@ -200,9 +232,40 @@ class Organization:
             self.unlisted.add(call_id)
         if run:
             ended = min(created + timedelta(minutes=self.calls[call_id]["call_length"]), self.now)
-            for disposition_id in self._live_dispositions(agent_id):
+            for disposition_id in self._scoring(call_id):
                 self._start_run(call_id, self._version(disposition_id), run, max(created, ended))
         return call_id
+
+    @_atomic
+    def schedule_call(self, agent_id: str) -> str:
+        """Request a call that is listed now, and made when `complete_call` says so."""
+        call_id = self.add_call(agent_id, run=None)
+        self.calls[call_id].update(completed=False, queue_status="queued")
+        self.not_completed.add(call_id)
+        return call_id
+
+    @_atomic
+    def complete_call(self, call_id: str, run: str | None = "complete") -> None:
+        self.calls[call_id].update(completed=True, queue_status="complete")
+        self.not_completed.remove(call_id)
+        if run:
+            self.run_call(call_id, status=run)
+
+    @_atomic
+    def add_conversation(self, agent_id: str, conversation_id: str | None = None, run: str | None = "complete") -> str:
+        """Start a text conversation, which with a `run` also ends."""
+        conversation_id = conversation_id or self.content.uuid()
+        self.conversations[conversation_id] = shapes.conversation(self.content, conversation_id, self.now)
+        self.owners[conversation_id] = agent_id
+        if run:
+            self.end_conversation(conversation_id, run)
+        return conversation_id
+
+    @_atomic
+    def end_conversation(self, conversation_id: str, run: str | None = "complete") -> None:
+        self.conversations[conversation_id].update(is_active=False, updated_at=timestamp(self.now))
+        if run:
+            self.run_call(conversation_id, status=run)
 
     @_atomic
     def list_calls(self, call_ids: Iterable[str]) -> None:
@@ -214,7 +277,7 @@ class Organization:
     @_atomic
     def run_call(self, call_id: str, disposition_id: str | None = None, status: str = "complete") -> None:
         """Move the call's unfinished runs to a status. Where none is unfinished, a new run takes over."""
-        for target in [disposition_id] if disposition_id else self._live_dispositions(self.owners[call_id]):
+        for target in [disposition_id] if disposition_id else self._scoring(call_id):
             run = self.production_runs.get((call_id, target))
             if run and run["completedAt"] is None:
                 version = self.versions[target][run["versionNumber"] - 1]
@@ -227,6 +290,7 @@ class Organization:
         del self.calls[call_id]
         self.call_index.discard(call_id, self._call_times.pop(call_id))
         self.unlisted.discard(call_id)
+        self.not_completed.discard(call_id)
         for disposition_id in self.dispositions:
             self.production_runs.pop((call_id, disposition_id), None)
         for cell in [cell for cell in self.annotations if cell[1] == call_id]:
@@ -236,8 +300,16 @@ class Organization:
                 rows[:] = [row for row in rows if row.get("callId") != call_id]
                 self._count_test_run(run_id)
 
-    def _live_dispositions(self, agent_id: str) -> list[str]:
-        return [key for key in self.dispositions if self.owners[key] == agent_id and key not in self.deleted]
+    def _scoring(self, call_id: str) -> list[str]:
+        """The dispositions that run when this call or conversation ends."""
+        channel = "sms" if call_id in self.conversations else "voice"
+        return [
+            key
+            for key, disposition in self.dispositions.items()
+            if self.owners[key] == self.owners[call_id] and key not in self.deleted
+            if disposition.get("state") != "disabled"
+            if channel in (self.versions[key][-1]["definition"].get("channels") or [channel])
+        ]
 
     def _start_run(self, call_id: str, version: Json, status: str, at: datetime) -> None:
         disposition_id = version["dispositionId"]
@@ -360,6 +432,7 @@ class Organization:
             call_id
             for call_id, created in self._call_times.items()
             if self.owners[call_id] == self.owners[disposition_id] and earliest <= created <= latest
+            if call_id not in self.not_completed
         ]
         window = {"start": timestamp(start), "end": timestamp(end)} if start and end else None
         version = self._version(disposition_id, version_id)
@@ -384,6 +457,12 @@ class Organization:
         if not waiting and job["completedAt"] is None:
             job.update(status="complete", completedAt=timestamp(self.now))
         return rescored
+
+    @_atomic
+    def fail_backfill(self, job_id: str, code: str, message: str) -> None:
+        self._awaiting_backfill[job_id].clear()
+        ended = timestamp(self.now)
+        self.backfills[job_id].update(status="failed", errorCode=code, errorMessage=message, completedAt=ended)
 
 
 def _check_size(definition: Json) -> None:

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from email.utils import format_datetime
 from http.client import responses
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -120,6 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, reply: Reply) -> None:
         headers = {"Content-Type": "application/json; charset=utf-8", "Content-Length": str(len(reply.body))}
+        headers["Date"] = format_datetime(self.server.simulator.org.now, usegmt=True)
         headers.update({name.title(): value for name, value in reply.headers.items()})
         if reply.delivery != "whole" or headers.get("Connection") == "close":
             self.close_connection = True

@@ -3,7 +3,8 @@
 import hashlib
 import json
 from copy import deepcopy
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from uuid import UUID, uuid5
 
 from archiver.demo.content import Content, Json
 
@@ -78,6 +79,37 @@ def call(content: Content, call_id: str, created: datetime) -> Json:
         "inbound": content.random.random() < 0.5,
         "queue_status": "complete",
         "answered_by": "human",
+    }
+
+
+def conversation(content: Content, conversation_id: str, created: datetime) -> Json:
+    return {
+        "id": conversation_id,
+        "created_at": timestamp(created),
+        "updated_at": timestamp(created),
+        "is_active": True,
+        "timed_out_at": None,
+        "user_number": content.phone_number(),
+        "agent_number": content.phone_number(),
+        "variables": {},
+        "last_message": "A simulated text message.",
+    }
+
+
+def judge_version(judge_id: str, number: int, question: str) -> Json:
+    return {
+        "id": str(uuid5(UUID(judge_id), str(number))),
+        "judgeId": judge_id,
+        "versionNumber": number,
+        "name": f"{question} judge",
+        "description": None,
+        "modality": "text",
+        "systemPromptMd": "You review simulated calls.",
+        "promptMd": f"Simulated rubric {number} for {question}.",
+        "levels": [
+            {"key": "yes", "label": "Yes", "promptMd": "The transcript shows it.", "target": True},
+            {"key": "no", "label": "No", "promptMd": "It does not.", "target": False},
+        ],
     }
 
 
@@ -174,7 +206,11 @@ def backfill(job_id: str, version: Json, window: Json | None, size: int, now: da
         "resolvedSize": size,
         "completedSize": 0,
         "failedSize": 0,
+        "excluded": 0,
         "progress": 0.0,
+        "errorCode": None,
+        "errorMessage": None,
+        "deadlineAt": timestamp(now + timedelta(days=1)),
         "createdAt": timestamp(now),
         "startedAt": timestamp(now),
         "completedAt": None,
