@@ -54,6 +54,10 @@ class ScheduledExport(Struct, frozen=True):
     options: dict[str, Any] = {}
 
 
+class RetentionSettings(Struct, frozen=True):
+    keep: Text | None = None
+
+
 class _TimestampSection(Struct, frozen=True):
     url: Text
     certificates: Text
@@ -66,6 +70,7 @@ class _File(Struct, frozen=True):
     signers: Text = "keys/allowed_signers"
     bland: BlandSettings = BlandSettings()
     capture: CaptureSettings = CaptureSettings()
+    retention: RetentionSettings = RetentionSettings()
     timestamps: _TimestampSection | None = None
     export: list[ScheduledExport] = []
 
@@ -74,6 +79,7 @@ _SECTIONS: dict[str, type[Struct]] = {
     "": _File,
     "bland": BlandSettings,
     "capture": CaptureSettings,
+    "retention": RetentionSettings,
     "timestamps": _TimestampSection,
     "export": ScheduledExport,
 }
@@ -94,6 +100,7 @@ class Config(Struct, frozen=True):
     bland: BlandSettings
     capture: CaptureSettings
     exports: list[ScheduledExport]
+    retention: RetentionSettings = RetentionSettings()
     timestamps: TimestampSettings | None = None
 
 
@@ -123,7 +130,9 @@ def load_config(path: Path) -> Config:
         certificates = path.parent / Path(section.certificates).expanduser()
         _refuse_inside(archive, certificates, path)
         timestamps = TimestampSettings(section.url, certificates, section.every)
-    return Config(path, archive, signing_key, signers, bland, settings.capture, settings.export, timestamps)
+    return Config(
+        path, archive, signing_key, signers, bland, settings.capture, settings.export, settings.retention, timestamps
+    )
 
 
 def _refuse_inside(archive: Path, trusted: Path, config_path: Path) -> None:
