@@ -5,17 +5,22 @@ from pathlib import Path
 from archiver.errors import UsageError
 
 
-def read_text(path: Path, most_bytes: int) -> str:
+def read_bytes(path: Path, most_bytes: int) -> bytes:
     try:
         with path.open("rb") as stream:
-            return decode_text(stream.read(most_bytes + 1), str(path), most_bytes)
+            content = stream.read(most_bytes + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    _refuse_if_too_large(content, str(path), most_bytes)
+    return content
+
+
+def read_text(path: Path, most_bytes: int, errors: str = "strict") -> str:
+    return decode_text(read_bytes(path, most_bytes), str(path), most_bytes, errors)
 
 
 def decode_text(content: bytes, name: str, most_bytes: int, errors: str = "strict") -> str:
-    if len(content) > most_bytes:
-        raise UsageError(f"{name} is larger than the limit of {most_bytes >> 20} MiB. Check that it is the right file.")
+    _refuse_if_too_large(content, name, most_bytes)
     try:
         text = content.decode("utf-8-sig", errors)
     except UnicodeDecodeError:
@@ -23,3 +28,8 @@ def decode_text(content: bytes, name: str, most_bytes: int, errors: str = "stric
     if "\0" in text:
         raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8 and try again.")
     return text
+
+
+def _refuse_if_too_large(content: bytes, name: str, most_bytes: int) -> None:
+    if len(content) > most_bytes:
+        raise UsageError(f"{name} is larger than the limit of {most_bytes >> 20} MiB. Check that it is the right file.")
