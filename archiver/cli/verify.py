@@ -1,18 +1,21 @@
+import os
+import sys
 from pathlib import Path
 
 import click
 
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import show_json, show_wrapped
-from archiver.errors import CheckFailedError, UsageError
+from archiver.errors import UsageError
 from archiver.export.plugins import load_plugins
 from archiver.repository.keys import configured_signers
 from archiver.store.signers import read_signers
 from archiver.text_files import read_text
+from archiver.verification import checkpoint
+from archiver.verification.report import Report
 from archiver.verification.verify import verify_archive
 
-_COLOURS = {"passed": "green", "failed": "red", "not checked": "yellow", "reported": "blue"}
-_MOST_CHECKPOINT_BYTES = 64 << 20
+_COLOURS = {"passed": "green", "failed": "red", "reported": "blue"}
 
 
 @click.command("verify")
@@ -27,7 +30,7 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
     """Check that the archive, or a bundle, was not altered.
 
     PATH is a bundle or an archive, and by default the configured archive.
-    Exits 5 if any check fails.
+    Exits 5 if a check fails, and 3 if one could not be made.
     """
     if path:
         locations.given_archive = path.resolve()
@@ -38,22 +41,25 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
     )
     if report and against:
         raise UsageError("A checkpoint can only be checked against an archive. Omit --against.")
-    report = report or verify_archive(root, trusted, read_text(against, _MOST_CHECKPOINT_BYTES) if against else None)
+    report = report or verify_archive(
+        root, trusted, read_text(against, checkpoint.MOST_BYTES, "replace") if against else None
+    )
+    # The outcome is the exit code, even if whoever reads this has stopped, as `head` does.
+    try:
+        _show(report, as_json)
+    except BrokenPipeError:
+        if report.ok:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    report.raise_unless_ok()
+
+
+def _show(report: Report, as_json: bool) -> None:
     if as_json:
-        show_json({"ok": report.ok, "verdicts": report.verdicts})
-    else:
-        for name, verdict in report.verdicts.items():
-            label = f"{name:10}  {verdict.result.upper() if verdict.faults else verdict.result:11}  "
-            show_wrapped(label, verdict.summary, _COLOURS[verdict.result])
-            for line in [*verdict.faults, *verdict.notes]:
-                show_wrapped("  - ", line)
-    if failed := [name for name, verdict in report.verdicts.items() if verdict.faults]:
-        step = "The records are intact: find out who changed the tables, then run `archiver rebuild`."
-        if failed != ["tables"]:
-            step = "Keep this copy as it is, and compare it with a mirror or backup that passes `archiver verify`."
-        if "chain" in failed:
-            step = (
-                "Find out what happened. `archiver repair --from` a backup or a mirror puts back what is damaged or "
-                "missing, and keeps the damaged files."
-            )
-        raise CheckFailedError(f"Verification failed. {step}")
+        show_json({"ok": report.ok, "outcome": report.outcome, "verdicts": report.verdicts})
+        return
+    for name, verdict in report.verdicts.items():
+        label = f"{name:10}  {verdict.result.upper() if verdict.faults else verdict.result:15}  "
+        show_wrapped(label, verdict.summary, _COLOURS.get(verdict.result, "yellow"))
+        for line in [*verdict.faults, *verdict.notes]:
+            show_wrapped("  - ", line)

@@ -11,7 +11,7 @@ from archiver.errors import CheckFailedError
 from archiver.queries.archive import open_archive
 from archiver.store.log import Log, newest_number
 from archiver.store.signers import Signer
-from archiver.times import format_duration, format_time
+from archiver.times import utc_now
 from archiver.verification import checkpoint
 from archiver.verification.chain import check_chain
 from archiver.verification.contents import check_records
@@ -20,7 +20,7 @@ from archiver.verification.report import Report, Verdict
 from archiver.verification.tables import TablesCheck
 from archiver.verification.trust import check_signers
 
-_MOST_OUTAGES_NOTED = 5
+_MOST_SHORTFALLS_NOTED = 10
 
 
 def verify_archive(root: Path, signers: list[Signer] | None, against: str | None = None) -> Report:
@@ -30,7 +30,7 @@ def verify_archive(root: Path, signers: list[Signer] | None, against: str | None
         nothing = Verdict()
         nothing.fail(f"There is no archive at {root}: log/ holds no entry.")
         return Report({"chain": nothing.conclude("")})
-    unreached = Verdict("The log or the records are damaged.", "not checked")
+    unreached = Verdict("The log or the records are damaged.", "could not check")
     tables, coverage, anchor = unreached, unreached, unreached if against else checkpoint.unchecked()
     with tempfile.TemporaryDirectory(prefix="archiver-") as scratch, closing(Background()) as background:
         derived = TablesCheck(root, Path(scratch))
@@ -39,7 +39,7 @@ def verify_archive(root: Path, signers: list[Signer] | None, against: str | None
             if chain.head:
                 log = Log(root).up_to(chain.head.number)
                 if against is not None:
-                    anchor = checkpoint.check_checkpoint(against, log, signers)
+                    anchor = checkpoint.check_checkpoints(checkpoint.read_checkpoints(against), log, signers)
                 if not chain.verdict.faults:
                     derived.begin(log, chain.verdict)
                     check_records(root, chain, Path(scratch), lambda batch: background.run(derived.take_in, batch))
@@ -66,12 +66,10 @@ def verify_archive(root: Path, signers: list[Signer] | None, against: str | None
 
 def _coverage(root: Path, log: Log, tables_are_sound: bool) -> Verdict:
     with open_archive(root, log.head.snapshot or None, trust="tables" if tables_are_sound else "records") as archive:
-        coverage = read_coverage(archive)
-    verdict = Verdict(result="reported", facts=msgspec.to_builtins(coverage))
-    for outage in sorted(coverage.outages, key=lambda outage: outage.start - outage.end)[:_MOST_OUTAGES_NOTED]:
-        length = format_duration(outage.end - outage.start)
-        verdict.notes.append(f"No complete snapshot for {length} from {format_time(outage.start)}.")
-    verdict.notes += [f"Open gaps of kind {kind}: {count:,}." for kind, count in coverage.open_gaps.items()]
-    taken = ", ".join(f"{count:,} {status}" for status, count in coverage.snapshots.items()) or "none"
-    gaps = sum(coverage.open_gaps.values())
-    return verdict.conclude(f"Snapshots: {taken}. Outages: {len(coverage.outages):,}. Open gaps: {gaps:,}.")
+        coverage = read_coverage(archive, now=utc_now())
+    verdict = Verdict(coverage.headline, "reported", facts=msgspec.to_builtins(coverage))
+    found = [shortfall.text for shortfall in coverage.shortfalls if shortfall.text not in coverage.headline]
+    verdict.notes = found[:_MOST_SHORTFALLS_NOTED]
+    if rest := found[_MOST_SHORTFALLS_NOTED:]:
+        verdict.notes.append(f'And {len(rest):,} more: archiver sql "FROM coverage" lists them all.')
+    return verdict

@@ -49,7 +49,7 @@ def test_an_untouched_archive_passes_and_says_what_was_not_checked(corrected):
         "checkpoint": "not checked",
         "coverage": "reported",
     }
-    elsewhere = run_cli("--archive", corrected.archive, "verify").stdout
+    elsewhere = run_cli("--archive", corrected.archive, "verify", code=3).stdout
     assert "no key to check against" in elsewhere and "dropped newest snapshots" in elsewhere
 
 
@@ -243,7 +243,9 @@ def test_a_checkpoint_catches_dropped_snapshots_and_a_rewrite_with_the_key(corre
     ],
 )
 def test_options_in_the_signers_file_are_obeyed(corrected, tmp_path, options, code):
-    (tmp_path / "signers").write_text(f"# ours\nops@example.com,x {options} {key_of(corrected).public_key} a comment\n")
+    (tmp_path / "signers").write_text(
+        f"# ours\nops@example.com,archiver {options} {key_of(corrected).public_key} a comment\n"
+    )
     corrected.run("verify", "--signers", tmp_path / "signers", code=code)
 
 
@@ -272,5 +274,5 @@ def test_outages_and_gaps_are_reported_and_fail_nothing(project, org, seeded):
     org.restricted_key = True
     for minutes in (0, 5, 5, 600, 5):
         project.snapshot_after(minutes=minutes)
-    assert "No complete snapshot for 10h" in project.run("verify").stdout
+    assert "no complete snapshot for 10h" in project.run("verify").stdout
     assert project.json("verify")["verdicts"]["coverage"]["facts"]["open_gaps"] == {"not_permitted": 2}

@@ -29,7 +29,7 @@ def verify_bundle(bag: Path, signers: list[Signer] | None) -> Report | None:
     if not any((bag / name).exists() for name in (layout.DECLARATION, layout.MANIFEST)):
         return None
     files, proofs = Verdict(), Verdict()
-    signer = Verdict("The bundle is damaged.", "not checked")
+    signer = Verdict("The bundle is damaged.", "could not check")
     try:
         info = _check_files(bag, files)
         if not files.faults:
@@ -46,7 +46,7 @@ def verify_bundle(bag: Path, signers: list[Signer] | None) -> Report | None:
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, FileNotFoundError) as error:
         files.fail(f"The bundle is not laid out as archiver writes one ({type(error).__name__}: {error}).")
     if files.faults:
-        proofs = Verdict("The bundle is damaged.", "not checked")
+        proofs = Verdict("The bundle is damaged.", "could not check")
     selection = Verdict("A bundle cannot show what it leaves out. See data/cover.txt.", "not checked")
     files.conclude("Every file matches the signed manifests.")
     return Report({"files": files, "signer": signer, "proofs": proofs, "selection": selection})
