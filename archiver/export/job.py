@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -15,12 +16,21 @@ from archiver.errors import UsageError
 from archiver.export import output as outputs
 from archiver.export.destination import mirror_folder
 from archiver.export.rows_only import RowsOnly
-from archiver.export.selection import Selection, can_apply, population, select
+from archiver.export.selection import (
+    Selection,
+    agent_ids,
+    agents_of_calls,
+    can_apply,
+    disposition_ids,
+    population,
+    select,
+)
 from archiver.queries.archive import Archive, Trust
 from archiver.repository.keys import KeyFiles, configured_signers
 from archiver.repository.replication.mirror import mirror
 from archiver.repository.replication.storage import Storage
 from archiver.store.signing import EXPORT_NAMESPACE, SigningKey
+from archiver.verification.coverage import Coverage, read_coverage
 from archiver.verification.report import Report
 from archiver.verification.verify import verify_archive
 
@@ -111,6 +121,12 @@ class Export:
     def sign(self, message: bytes) -> bytes:
         """An SSHSIG signature by the archive's key. Its namespace keeps it from passing for a log entry's."""
         return self._key.sign(message, EXPORT_NAMESPACE)
+
+    def coverage(self, now: datetime | None = None) -> Coverage:
+        """Of the selected agents and period. With `now`, it also tells of an outage that is still open."""
+        archive, chosen = self._archive, self.selection
+        agents = agent_ids(archive, chosen) or agents_of_calls(archive, chosen)
+        return read_coverage(archive, chosen.since, chosen.until, agents, disposition_ids(archive, chosen), now)
 
     def verify(self) -> Report:
         """What `archiver verify` finds, trusting the configured keys."""

@@ -209,6 +209,18 @@ def agent_ids(archive: Archive, selection: Selection) -> list[str]:
     return _resolve(archive, "agent", selection.agents, "SELECT agent_id, [agent_id, name] FROM agents_history")
 
 
+def agents_of_calls(archive: Archive, selection: Selection) -> list[str]:
+    """Those whose runs have any of the named calls."""
+    if not selection.calls:
+        return []
+    query = f"""
+        SELECT DISTINCT agent_id
+        FROM (SELECT agent_id, call_id FROM test_rows UNION ALL SELECT agent_id, call_id FROM production_runs)
+        WHERE call_id IN ({", ".join(map(sql_literal, call_ids(archive, selection)))}) ORDER BY agent_id
+    """
+    return [agent_id for (agent_id,) in archive.sql(query).fetchall()]
+
+
 def disposition_ids(archive: Archive, selection: Selection) -> list[str]:
     known = """
         SELECT disposition_id, [disposition_id, key, name] FROM dispositions_history
