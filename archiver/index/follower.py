@@ -99,7 +99,7 @@ class Index:
             self._take_in_runs(json.loads(context)["agent_id"], runs)
         self._taken = ranges.add(self._taken, batch.first, batch.end)
 
-    def drop(self, records: Ranges) -> None:
+    def drop(self, records: Ranges, are_stubs: bool) -> None:
         if not any(ranges.overlaps(self._taken, start, end) for start, end in records):
             return
         is_dropped = " OR ".join(f"seq BETWEEN {start} AND {end - 1}" for start, end in records)

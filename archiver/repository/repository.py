@@ -1,6 +1,6 @@
 """The one door to an archive for everything that changes it."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -19,13 +19,14 @@ from archiver.repository.staging import Staging
 from archiver.repository.transaction import Transaction
 from archiver.store import files
 from archiver.store.batch import Batch
-from archiver.store.entries import Capture, Entry, RecordFile, Rewrite, Rotation
+from archiver.store.entries import Capture, Details, Entry, HoldChange, RecordFile, Rewrite, Rotation, Timestamp
 from archiver.store.log import Log, NoArchiveError, newest_number
 from archiver.store.lookup import RecordLookup
 from archiver.store.parquet import plan_merges
 from archiver.store.record_files import read_batches
 from archiver.store.records import Draft, Record
 from archiver.store.signing import SigningKey, sound_entry
+from archiver.store.stubs import named_by, stubs_named_by, with_stubs
 from archiver.tables import manifest as manifests
 from archiver.times import utc_now
 
@@ -56,7 +57,7 @@ class Repository:
 
     - a snapshot: `begin_snapshot`, `append`, then `commit_snapshot`;
     - `pack`, `erase` and `replace_files`, which rewrite record files;
-    - `commit_rotation`.
+    - `commit_hold`, `commit_timestamp` and `commit_rotation`.
 
     A commit is durable by itself. `update_followers` then brings the derived files level, and if it is never
     reached, the next writer does that. Opening also finishes what a killed writer left half done.
@@ -187,34 +188,41 @@ class Repository:
             return
         self.replace_files([(group, self._batches_of(group)) for group in groups])
 
-    def erase(self, seqs: Collection[int], erasure_records: Sequence[Draft]) -> Entry:
-        """Put stubs in place of these records, in one entry with the records that say why."""
+    def erase(self, explanations: Sequence[Draft], on_progress: Callable[[int, int], None]) -> Entry:
+        """Put stubs in place of the records that these name, in one entry with them.
 
-        def with_stubs(batch: Batch) -> Batch:
-            if not any(seq in seqs for seq in range(batch.first, batch.end)):
-                return batch
-            return Batch([record.as_stub() if record.seq in seqs else record for record in batch.records()])
+        `on_progress` is told how many records have been written again, and of how many.
+        """
+        stubs = stubs_named_by(explanations)
+        touched = [file for file in self.record_files if ranges.within(stubs, file.first, file.end)]
+        written, total = 0, sum(file.count for file in touched)
 
-        touched = [file for file in self.record_files if any(file.first <= seq < file.end for seq in seqs)]
-        replacements = [([file], map(with_stubs, self._batches_of([file]))) for file in touched]
-        return self.replace_files(replacements, erasure_records, stubs=len(seqs))
+        def rewritten(file: RecordFile) -> Iterator[Batch]:
+            nonlocal written
+            for batch in self._batches_of([file]):
+                yield with_stubs(batch, stubs)
+                written += batch.end - batch.first
+                on_progress(written, total)
+
+        return self.replace_files([([file], rewritten(file)) for file in touched], explanations, ranges.count(stubs))
 
     def replace_files(
         self,
         replacements: Sequence[tuple[Sequence[RecordFile], Iterable[Batch]]],
-        erasure_records: Sequence[Draft] = (),
+        explanations: Sequence[Draft] = (),
         stubs: int = 0,
     ) -> Entry:
         """Each replacement is some neighbouring files, and the records of the one file that takes their place."""
         transaction = self._begin(self.key)
-        transaction.append(erasure_records)
+        transaction.append(explanations)
         for _, batches in replacements:
             transaction.add_replacement(batches)
         retired = [file.path for old_files, _ in replacements for file in old_files]
         for path in retired:
             files.start_grace(self.log.root / path)
         kept = [file for file in self.record_files if file.path not in retired]
-        entry = self._commit(Rewrite(retired, kept, stubs))
+        expired = sum(named_by(draft).count for draft in explanations if draft.kind == "expiry")
+        entry = self._commit(Rewrite(retired, kept, stubs, expired))
         self.finish_erasure()
         leftovers.remove_past_their_grace(self.log, self.record_files)
         return entry
@@ -223,7 +231,16 @@ class Repository:
         for file in record_files:
             yield from read_batches(self.log.root, file)
 
-    # Keys
+    # Entries that change no record file
+
+    def commit_hold(self, change: HoldChange, drafts: Sequence[Draft]) -> Entry:
+        self._begin(self.key).append(drafts)
+        return self._commit(change)
+
+    def commit_timestamp(self, token: bytes) -> Entry:
+        """The token must be over the hash of the newest entry."""
+        self._begin(self.key)
+        return self._commit(Timestamp(token))
 
     def commit_rotation(self, rotation: Rotation, new_key: SigningKey) -> None:
         self._begin(new_key)
@@ -252,7 +269,7 @@ class Repository:
         self._transaction = Transaction(self.log, self._staging, key, self.clock, is_snapshot, on_sealed)
         return self._transaction
 
-    def _commit(self, details: Capture | Rewrite | Rotation, unread: ranges.Ranges | None = None) -> Entry:
+    def _commit(self, details: Details, unread: ranges.Ranges | None = None) -> Entry:
         assert self._transaction
         entry = self._transaction.commit(details, unread or [])
         self._end_transaction()

@@ -24,6 +24,8 @@ from archiver.tables.follower import TableFollower
 from archiver.tables.manifest import Manifest, Part, TableFile
 
 _MOST_SMALL_FILES = 8
+_FULL_PART_BYTES = 6 << 20
+"""It bounds how much has to be derived again when one record of a merged part is erased."""
 
 
 class TablePublisher(TableFollower):
@@ -37,9 +39,9 @@ class TablePublisher(TableFollower):
         if published:  # Even afresh, files that are known to be free of erased content stay until the swap.
             self.entry = published.entry
 
-    def drop(self, records: Ranges) -> None:
+    def drop(self, records: Ranges, are_stubs: bool) -> None:
         """Files go at once, with no day of grace. The manifest stays behind the erasure until all of them have."""
-        super().drop(records)
+        super().drop(records, are_stubs)
         kept = manifests.files_by_table(self.parts, self.blanks, self.snapshots)
         self._remove_database()
         for path in manifests.unlisted_files(self._log.root, [file for listed in kept.values() for file in listed]):
@@ -104,7 +106,7 @@ class TablePublisher(TableFollower):
         return TableFile(path, digest, size)
 
     def _merged_parts(self, parts: list[Part]) -> list[Part]:
-        for at in reversed(plan_merges([part.size for part in parts], _MOST_SMALL_FILES)):
+        for at in reversed(plan_merges([part.size for part in parts], _MOST_SMALL_FILES, _FULL_PART_BYTES)):
             group = parts[at.start : at.stop]
             if sum(part.end - part.first for part in group) == group[-1].end - group[0].first:  # It has no hole.
                 tables = manifests.files_by_table(group, {}, [])

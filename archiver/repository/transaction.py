@@ -8,6 +8,7 @@ that race for one entry number, one wins whole and the other changes nothing.
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import msgspec
 
@@ -18,7 +19,19 @@ from archiver.ranges import Ranges
 from archiver.repository.staging import Staging
 from archiver.store import files
 from archiver.store.batch import Batch, numbered, seal
-from archiver.store.entries import FORMAT, NAMESPACE, Added, Capture, Entry, RecordFile, Rewrite, Rotation, entry_path
+from archiver.store.entries import (
+    ENTRY_TYPES,
+    FEATURE_OF_KIND,
+    FORMAT,
+    NAMESPACE,
+    Added,
+    Details,
+    Entry,
+    RecordFile,
+    Rewrite,
+    Timestamp,
+    entry_path,
+)
 from archiver.store.log import Log
 from archiver.store.lookup import RecordLookup
 from archiver.store.merkle import MerkleRoot
@@ -55,6 +68,7 @@ class Transaction:
         self.snapshot = log.head.snapshot + 1 if is_snapshot else log.head.snapshot
         self.next_seq = log.head.records.end
         self._tree = MerkleRoot()
+        self._kinds: set[str] = set()
         self._unsealed: list[Record] = []
         self._unsealed_bytes = 0
         self._background = Background()
@@ -67,6 +81,7 @@ class Transaction:
         now = (self._clock() - _EPOCH) // timedelta(microseconds=1)
         records = numbered(drafts, self.next_seq, self.snapshot, now)
         self.next_seq += len(records)
+        self._kinds.update(draft.kind for draft in drafts)
         for record in records:  # One response can be many batches' worth.
             self._unsealed.append(record)
             self._unsealed_bytes += len(record.body) + _RECORD_OVERHEAD_BYTES
@@ -90,19 +105,16 @@ class Transaction:
             self._write(batch)
         self._finish_file()
 
-    def commit(self, details: Capture | Rewrite | Rotation, unread: Ranges) -> Entry:
+    def commit(self, details: Details, unread: Ranges) -> Entry:
         """`unread` are the records that could not be consulted in deciding what this entry's records replace."""
         self._flush()
-        head = self._head
-        capture = details if isinstance(details, Capture) else None
-        rewrite = details if isinstance(details, Rewrite) else None
-        for start, end in head.unread:
-            unread = ranges.add(unread, start, end)
+        head, entry_type = self._head, ENTRY_TYPES[type(details)]
+        features = [*head.features, entry_type.feature, *map(FEATURE_OF_KIND.get, self._kinds)]
+        of_its_type: dict[str, Any] = {"type": entry_type.name, entry_type.field: details}
         entry = Entry(
             format=FORMAT,
             archive=head.archive,
             number=head.number + 1,
-            type="snapshot" if capture else "rewrite" if rewrite else "rotate",
             previous=self._head_hash,
             time=self._clock(),
             tool=_TOOL,
@@ -111,12 +123,11 @@ class Transaction:
             records=Added(head.records.end, self._tree.count, self._tree.hexdigest()),
             files=[msgspec.structs.replace(file, path=f"records/{file.path}") for file in self._files],
             previous_files=head.last_files,
-            last_erasure=head.number + 1 if rewrite and rewrite.stubs else head.last_erasure,
-            features=head.features,
-            unread=unread,
-            capture=capture,
-            rewrite=rewrite,
-            rotation=details if isinstance(details, Rotation) else None,
+            last_erasure=head.number + 1 if isinstance(details, Rewrite) and details.stubs else head.last_erasure,
+            last_timestamp=head.number + 1 if isinstance(details, Timestamp) else head.last_timestamp,
+            features=sorted({feature for feature in features if feature}),
+            unread=ranges.union([*head.unread, *unread]),
+            **of_its_type,
         )
         for staged, listed in zip(self._files, entry.files, strict=True):
             self._staging.publish_new(self._staging.path / staged.path, listed.path)
@@ -137,6 +148,8 @@ class Transaction:
             self._background.run(self._write_new, batch)
 
     def _write_new(self, batch: Batch) -> None:
+        if self._open_file and self._open_file.is_full:
+            self._finish_file()
         self._write(batch)
         if self._on_sealed:
             self._on_sealed(batch)

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from archiver import ranges
 from archiver.bland import shapes
 from archiver.config import Config
 from archiver.errors import HOW_TO_REPAIR, CheckFailedError, DamagedFileError, UsageError
@@ -54,8 +55,8 @@ def erase(config: Config, call_ids: Sequence[str], reason: str, by: str, tell: C
         if any(call.call_id.lower() in f"{reason} {by}".lower() for call in calls):
             raise UsageError("The reason is kept for ever, so it must not hold the call's id. Reword it.")
         receipt = Receipt([_summary(call) for call in calls])
-        if seqs := {record.seq for call in calls for record in call.records}:
-            entry = repository.erase(seqs, [_erasure_record(log, call, reason, by) for call in calls if call.records])
+        if drafts := [_erasure_record(log, call, reason, by) for call in calls if call.records]:
+            entry = repository.erase(drafts, lambda written, total: None)
             receipt = Receipt(receipt.calls, entry.number, log.hash(entry.number), entry.time)
         repository.update_followers()
         return receipt
@@ -94,6 +95,7 @@ def _erasure_record(log: Log, call: CallRecords, reason: str, by: str) -> Draft:
         "erased_by": by,
         "reason": reason,
         "record_hashes": [record.hash.hex() for record in call.records],
+        "record_ranges": ranges.of(record.seq for record in call.records),
         "rows": rows,
         "revisions": _revisions(call.records),
     }

@@ -3,7 +3,7 @@
 import hmac
 import re
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from archiver.errors import ArchiverError, DamagedFileError
 
 FORMAT = 2
-FEATURES: frozenset[str] = frozenset()
+FEATURES = frozenset({"holds", "expiry", "member_erasure", "timestamps"})
 """Those of format 2's features that this release obeys. It refuses an archive that uses any other."""
 NAMESPACE = "archiver-log"
 RECORD_FILE_PATTERN = r"^records/([0-9]{9,})-[0-9]+\.parquet\Z"
@@ -59,6 +59,8 @@ class Rewrite(Struct, frozen=True, omit_defaults=True):
     retired: list[Annotated[str, Meta(pattern=RECORD_FILE_PATTERN)]]
     kept: list[RecordFile]
     stubs: Count = 0
+    expired: Count = 0
+    """How many of the stubs are there through expiry."""
     erased: list[str] = []
     """Format 1 lists the stubs' hashes here, where format 2 only counts them."""
 
@@ -73,11 +75,40 @@ class Rotation(Struct, frozen=True):
     endorsement: str | None
 
 
+class HoldChange(Struct, frozen=True):
+    action: Literal["place", "release"]
+
+
+class Timestamp(Struct, frozen=True):
+    token: bytes
+    """An RFC 3161 authority's whole reply, in DER, over the entry's `previous` hash."""
+
+
+class EntryType(NamedTuple):
+    name: str
+    field: str
+    """The field of `Entry` that has its details."""
+    feature: str | None = None
+
+
+Details = Capture | Rewrite | Rotation | HoldChange | Timestamp
+ENTRY_TYPES: dict[type[Details], EntryType] = {
+    Capture: EntryType("snapshot", "capture"),
+    Rewrite: EntryType("rewrite", "rewrite"),
+    Rotation: EntryType("rotate", "rotation"),
+    HoldChange: EntryType("hold", "hold", feature="holds"),
+    Timestamp: EntryType("timestamp", "timestamp", feature="timestamps"),
+}
+"""Every type but `init`, by the class of its details."""
+FEATURE_OF_KIND = {"expiry": "expiry", "member_erasure": "member_erasure"}
+"""The kinds of record that bring a feature with them."""
+
+
 class Entry(Struct, frozen=True, omit_defaults=True):
     format: int
     archive: str
     number: Count
-    type: Literal["init", "snapshot", "rewrite", "rotate"]
+    type: Literal["init", "snapshot", "rewrite", "rotate", "hold", "timestamp"]
     previous: str | None
     time: Annotated[datetime, Meta(tz=True)]
     tool: str
@@ -87,12 +118,24 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     files: list[RecordFile]
     previous_files: Count
     last_erasure: Count
+    last_timestamp: Count = 0
     features: list[str] = []
     unread: list[tuple[Count, Count]] = []
     """The records that some snapshot so far had to do without, because their file was damaged."""
     capture: Capture | None = None
     rewrite: Rewrite | None = None
     rotation: Rotation | None = None
+    hold: HoldChange | None = None
+    timestamp: Timestamp | None = None
+
+    @property
+    def fits_its_type(self) -> bool:
+        """Whether it has the details of its type and of no other, and names the features that they need."""
+        given = [known for known in ENTRY_TYPES.values() if getattr(self, known.field) is not None]
+        needed = {known.feature for known in given if known.feature}
+        needed |= {"expiry"} if self.rewrite and self.rewrite.expired else set()
+        names = [known.name for known in given]
+        return names == ([] if self.type == "init" else [self.type]) and needed <= set(self.features)
 
     @property
     def last_files(self) -> int:

@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Protocol
 
+import msgspec
+
 from archiver import ranges
 from archiver.background import Background
 from archiver.errors import DamagedFileError
 from archiver.ranges import Ranges
-from archiver.store.entries import RecordFile
+from archiver.store.entries import Entry, RecordFile
 from archiver.store.log import Log
 
 if TYPE_CHECKING:
@@ -31,8 +33,8 @@ class Follower(Protocol):
     def take_in(self, batch: "Batch") -> None:
         """Batches come from a running capture or from a record file, in any order."""
 
-    def drop(self, records: Ranges) -> None:
-        """Forget at least these records, and leave nothing of them on disk."""
+    def drop(self, records: Ranges, are_stubs: bool) -> None:
+        """Forget at least these records, and leave nothing of them on disk. Stubs need not be taken in again."""
 
 
 def catch_up(follower: Follower, log: Log, record_files: Sequence[RecordFile]) -> list[DamagedFileError]:
@@ -58,15 +60,27 @@ def catch_up(follower: Follower, log: Log, record_files: Sequence[RecordFile]) -
 
 def drop_what_was_erased(follower: Follower, log: Log) -> None:
     if follower.entry < log.head.last_erasure:
-        follower.drop(_rewritten_by_erasures(log, after=follower.entry))
+        try:
+            erasures = list(log.erasures(after=follower.entry))
+        except DamagedFileError:
+            follower.drop(ranges.EVERYTHING, are_stubs=False)
+            return
+        if stubs := _stubs_made_by(erasures, log):
+            follower.drop(stubs, are_stubs=True)
+        else:
+            rewritten = ranges.union((file.first, file.end) for entry in erasures for file in entry.files)
+            follower.drop(rewritten, are_stubs=False)
 
 
-def _rewritten_by_erasures(log: Log, after: int) -> Ranges:
-    rewritten: Ranges = []
+def _stubs_made_by(erasures: list[Entry], log: Log) -> Ranges | None:
+    """None unless the entries' own records give the number of every stub."""
+    from archiver.store.stubs import explanations_in, stubs_named_by  # Loads Arrow.
+
     try:
-        for entry in log.erasures(after):
-            for file in entry.files:
-                rewritten = ranges.add(rewritten, file.first, file.end)
-    except DamagedFileError:
-        return ranges.EVERYTHING
-    return rewritten
+        live = log.record_files()
+        explanations = (record for entry in erasures for record in explanations_in(log.root, live, entry.records))
+        stubs = stubs_named_by(explanations)
+    except (DamagedFileError, msgspec.DecodeError):
+        return None
+    expected = sum(entry.rewrite.stub_count for entry in erasures if entry.rewrite)
+    return stubs if ranges.count(stubs) == expected else None

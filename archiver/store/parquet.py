@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 
 from archiver.store import files
 
-FULL_FILE_BYTES = 64 << 20
+FULL_FILE_BYTES = 16 << 20
+"""It bounds how much has to be written again when one record is erased."""
 
 
 class ParquetSink:
@@ -48,20 +49,20 @@ def row_groups(path: Path, columns: list[str] | None = None) -> Iterator[pa.Tabl
             yield source.read_row_group(group, columns, use_threads=False)
 
 
-def plan_merges(sizes: Sequence[int], most_small_files: int) -> list[range]:
+def plan_merges(sizes: Sequence[int], most_small_files: int, full: int = FULL_FILE_BYTES) -> list[range]:
     """Runs of neighbouring files to merge, given their sizes from oldest to newest.
 
     An older file joins only once the newer ones outweigh it, so a row is rewritten a logarithmic
     number of times, and a full file never.
     """
-    small_from = max((at + 1 for at, size in enumerate(sizes) if size >= FULL_FILE_BYTES), default=0)
+    small_from = max((at + 1 for at, size in enumerate(sizes) if size >= full), default=0)
     if len(sizes) - small_from <= most_small_files:
         return []
     last = len(sizes) - 2
     start = next((at for at in range(small_from, last) if sizes[at] <= sum(sizes[at + 1 :])), last)
     runs = []
     for end in range(start + 1, len(sizes) + 1):
-        if end == len(sizes) or sum(sizes[start:end]) >= FULL_FILE_BYTES:
+        if end == len(sizes) or sum(sizes[start:end]) >= full:
             runs.append(range(start, end))
             start = end
     return [run for run in runs if len(run) > 1]

@@ -48,10 +48,6 @@ class Record(msgspec.Struct, gc=False):
         """Whether it was erased, which leaves None in every field but those of STUB_COLUMNS."""
         return self.kind is None
 
-    def as_stub(self) -> "Record":
-        cleared = dict.fromkeys(name for name in self.__struct_fields__ if name not in STUB_COLUMNS)
-        return msgspec.structs.replace(self, **cleared)
-
     def compute_hash(self) -> bytes:
         kind, key, context = self.kind.encode(), self.key.encode(), self.context.encode()
         subject = self.subject.encode() if self.subject else b""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from archiver.store.batch import Batch
     from archiver.tables.derive import Deriver
 
-_MOST_RECORD_BYTES_IN_A_PART = 256 << 20
+_MOST_RECORD_BYTES_IN_A_PART = 64 << 20
 """Uncompressed. It bounds how much has to be derived again when one record of a part is erased."""
 
 
@@ -67,9 +67,9 @@ class TableFollower:
         self._deriver.add(rows)
         self._open_end, self._open_bytes = batch.end, self._open_bytes + rows.nbytes
 
-    def drop(self, records: Ranges) -> None:
+    def drop(self, records: Ranges, are_stubs: bool) -> None:
         """Only published parts can be older than an erasure."""
-        self.parts = [part for part in self.parts if not ranges.overlaps(records, part.first, part.end)]
+        self.parts = [part for part in self.parts if not ranges.within(records, part.first, part.end)]
 
     def finish(self) -> NewFiles:
         """Call it once, when every record has been taken in."""

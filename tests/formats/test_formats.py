@@ -55,6 +55,6 @@ def test_that_reader_also_reads_what_this_release_writes(project, seeded, tmp_pa
 
 
 def test_a_feature_that_this_release_would_ignore_is_refused_by_name(corrected):
-    sign_again(corrected, entries.entry_path(3), entries.NAMESPACE, lambda entry: entry.update(features=["holds"]))
+    sign_again(corrected, entries.entry_path(3), entries.NAMESPACE, lambda entry: entry.update(features=["seals"]))
     for command in (["snapshot"], ["erase", "--call", "x", "--reason", "y", "--yes"], ["rebuild"], ["sql", "SELECT 1"]):
-        assert "uses holds" in corrected.run(*command, code=1).stderr
+        assert "uses seals" in corrected.run(*command, code=1).stderr
