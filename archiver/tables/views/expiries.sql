@@ -1,0 +1,6 @@
+SELECT expired_at, expired_by, login AS expired_by_login, keep, cutoff, calls AS expired_calls,
+    list_sum([piece[2] - piece[1] FOR piece IN record_ranges])::BIGINT AS expired_records,
+    coalesce(list_sum([run.rows FOR run IN test_runs]), 0)::BIGINT AS expired_rows,
+    coalesce(list_sum([run.revisions FOR run IN test_runs]), 0)::BIGINT AS expired_revisions,
+    held_calls, after_snapshot, expired_at AS observed_at, record_seq
+FROM $expiries
