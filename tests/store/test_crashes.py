@@ -18,6 +18,7 @@ import archiver
 from archiver.capture import snapshot
 from archiver.repository import repository, table_publisher
 from archiver.store.log import Log
+from archiver.store.signers import read_signers
 from archiver.tables import manifest
 from archiver.verification.verify import verify_archive
 from tests.project import ROOT
@@ -196,7 +197,7 @@ def test_readers_beside_a_writer_see_only_whole_snapshots(project, org, seeded, 
         with archiver.open_archive(project.archive, trust="signed") as archive:
             calls = 10 + 10 * archive.snapshot
             assert archive.sql(counts).fetchall() == [(6 * calls, calls)]
-        assert verify_archive(project.archive, None).ok
+        assert verify_archive(project.archive, read_signers(project.signers)).ok
     assert_level(project)
 
 

@@ -32,11 +32,11 @@ def test_a_moved_archive_opens_with_no_config_whatever_its_path(captured, tmp_pa
     expected = captured.run(*TRAIL).stdout
     moved = captured.archive.rename(tmp_path / 'it\'s [1] *"x" snapshot=9 $as_of é')
     assert run_cli("--archive", moved, *TRAIL).stdout == expected
-    assert "still reads from" in run_cli("--archive", moved, "verify").stdout
+    assert "still reads from" in run_cli("--archive", moved, "verify", "--signers", captured.signers).stdout
     run_cli("--archive", moved, "rebuild")
     with duckdb.connect(moved / "archive.duckdb", read_only=True) as client:
         assert client.sql("SELECT explanation FROM audit_trail").fetchall() == [("Zoë 予約",)]
-    assert "say what the records say" in run_cli("--archive", moved, "verify").stdout
+    assert "say what the records say" in run_cli("--archive", moved, "verify", "--signers", captured.signers).stdout
     assert "Zoë" in run_cli("--archive", moved, "export", "jsonl", "-o", "-").stdout
 
 
