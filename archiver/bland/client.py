@@ -1,11 +1,12 @@
 """GET requests to Bland: the key, limits, retries. The archiver sends no other kind."""
 
 import asyncio
-import ipaddress
+import logging
 import re
-import ssl
 import time
 from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -23,9 +24,10 @@ from archiver.bland.errors import (
     TooLargeError,
     TransientError,
 )
-from archiver.bland.pacing import Pacer, retry_after_seconds
+from archiver.bland.network import CONNECTION_ERRORS, Route, is_loopback, route_to
+from archiver.bland.pacing import Pacer, parse_http_date, retry_after_seconds
 from archiver.config import BlandSettings
-from archiver.errors import UsageError
+from archiver.errors import UsageError, without_secrets
 from archiver.jsontext import nests_deeper_than, without_lone_surrogates
 from archiver.version import VERSION
 
@@ -43,27 +45,13 @@ _SLOWEST_ANSWER_IN_TIMEOUTS = 2
 _SHORTEST_REAL_KEY = 16
 _REDACTED = "[API key removed]"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_FIXED_PART_OF_A_PATH = re.compile(r"v[0-9]|[a-z-]*")
+logger = logging.getLogger(__name__)
 
 
 class _Complaint(msgspec.Struct):
     message: str = ""
     errors: "list[_Complaint] | None" = None
-
-
-def clean_key(key: str | None) -> str:
-    key = (key or "").strip()
-    if not key:
-        raise UsageError("BLAND_API_KEY is not set. Copy a key from Bland's dashboard and export it.")
-    if not re.fullmatch(r"[ -~]+", key):
-        raise UsageError("BLAND_API_KEY holds a line break or a character that no key has. Copy it again.")
-    return key
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def check_base_url(text: str) -> httpx.URL:
@@ -80,7 +68,7 @@ def check_base_url(text: str) -> httpx.URL:
         or (url.port or 0) > 65535
     ):
         raise UsageError("The base URL should look like https://api.bland.ai. Check base_url and BLAND_BASE_URL.")
-    if url.scheme == "http" and not _is_loopback(url.host):
+    if url.scheme == "http" and not is_loopback(url.host):
         raise UsageError(f"http://{url.host} would expose the API key. Use https:// in the base URL.")
     return url
 
@@ -91,10 +79,19 @@ def _has_tried_enough(state: tenacity.RetryCallState) -> bool:
     return (state.seconds_since_start or 0) >= _RETRY_SECONDS or (not limited and state.attempt_number >= ATTEMPTS)
 
 
+def _log_retry(state: tenacity.RetryCallState) -> None:
+    logger.info("GET %s: retry %d in %.1f s", _without_ids(state.args[0]), state.attempt_number, state.upcoming_sleep)
+
+
+def _without_ids(path: str) -> str:
+    return "/".join(part if _FIXED_PART_OF_A_PATH.fullmatch(part) else "{id}" for part in path.split("/"))
+
+
 class Client:
     def __init__(self, settings: BlandSettings, key: str) -> None:
         url = check_base_url(settings.base_url)
         self.requests = 0
+        self._date_header = ""
         self._key = key
         self._base = str(url).rstrip("/")
         self._host = url.netloc.decode()
@@ -102,18 +99,31 @@ class Client:
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._pacer = Pacer(settings.requests_per_minute)
         self._last_answer: float | None = None
-        secure = url.scheme == "https"
-        self._http = httpx.AsyncClient(
-            headers={"authorization": key, "accept-encoding": "gzip", "user-agent": f"bland-archiver/{VERSION}"},
-            timeout=settings.timeout_seconds,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.concurrency),
-            # Plain HTTP is loopback: a proxy from the environment would see the key, and no CA is needed.
-            trust_env=secure,
-            verify=secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        self._settings = settings
+        self._route_advice: str | None = None
+
+    @cached_property
+    def _route(self) -> Route:
+        return route_to(self._base)
+
+    @cached_property
+    def _http(self) -> httpx.AsyncClient:
+        """Made by the first request, so that a bad proxy setting fails as a request does, on the record."""
+        return httpx.AsyncClient(
+            headers={"authorization": self._key, "accept-encoding": "gzip", "user-agent": f"bland-archiver/{VERSION}"},
+            timeout=self._settings.timeout_seconds,
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=self._settings.concurrency),
+            **self._route.client_options(),
         )
 
+    @property
+    def bland_time(self) -> datetime | None:
+        """Bland's clock at its latest response, if that gave it."""
+        return parse_http_date(self._date_header)
+
     async def close(self) -> None:
-        await self._http.aclose()
+        if "_http" in vars(self):
+            await self._http.aclose()
 
     async def get(self, path: str, query: Query, parse: Callable[[bytes], T]) -> T:
         """An answer that `parse` cannot decode is a fault of the moment, never an empty result."""
@@ -123,6 +133,7 @@ class Client:
             stop=_has_tried_enough,
             wait=tenacity.wait_exponential(FIRST_BACKOFF_SECONDS, 16 * FIRST_BACKOFF_SECONDS)
             + tenacity.wait_random(0, FIRST_BACKOFF_SECONDS),
+            before_sleep=_log_retry,
             reraise=True,
         )
         try:
@@ -132,7 +143,7 @@ class Client:
                 advice = (
                     "Try again later, or set requests_per_minute."
                     if isinstance(error, RateLimitedError)
-                    else "Check the network and the base URL, then try again."
+                    else self._route_advice or "Check the network and the base URL, then try again."
                 )
                 raise BlandDownError(f"Cannot reach Bland at {self._host}. {error} {advice}") from None
             raise
@@ -169,24 +180,29 @@ class Client:
         return answer
 
     async def _download(self, path: str, query: Query) -> bytes:
+        http = self._http
         await self._pacer.wait()
         self.requests += 1
         # Built whole, since httpx would parse a list of a hundred ids again for each part that it adds.
         url = f"{self._base}{path}?{urlencode(query, safe=',')}" if query else self._base + path
-        chunks, size = [], 0
+        chunks, size, began = [], 0, time.monotonic()
         try:
-            async with asyncio.timeout(self._deadline), self._http.stream("GET", url) as response:
+            async with asyncio.timeout(self._deadline), http.stream("GET", url) as response:
                 if "," in response.headers.get("content-encoding", ""):
                     raise BlandError("Bland's answer is compressed more than once, so its size cannot be bounded.")
                 async for chunk in response.aiter_bytes():
                     chunks.append(chunk)
                     if (size := size + len(chunk)) > MOST_RESPONSE_BYTES:
                         raise TooLargeError(f"Bland's answer passed the limit of {MOST_RESPONSE_BYTES >> 20} MiB.")
-        except (TimeoutError, httpx.TimeoutException):
-            raise TransientError("The request timed out.") from None
-        except (httpx.RequestError, ssl.SSLError) as error:
+        except (TimeoutError, *CONNECTION_ERRORS) as error:
+            logger.debug("GET %s: %s", _without_ids(path), type(error).__name__)
+            self._route_advice = self._route.advice(error)
+            if isinstance(error, TimeoutError | httpx.TimeoutException):
+                raise TransientError("The request timed out.") from None
             raise TransientError(f"The connection failed ({self._scrub(error) or 'it was reset'}).") from None
-        body = b"".join(chunks)
+        self._date_header, seconds = response.headers.get("date", ""), time.monotonic() - began
+        logger.debug("GET %s: %d, %d bytes in %.3f s", _without_ids(path), response.status_code, size, seconds)
+        body, self._route_advice = b"".join(chunks), None
         if response.status_code != 200:
             raise self._refusal(response, body)
         return body
@@ -218,4 +234,4 @@ class Client:
     def _scrub(self, text: object) -> str:
         """Error texts are stored, so they may hold neither the key nor an id that erasure would miss."""
         key = re.escape(self._key) if len(self._key) > 7 else rf"\b{re.escape(self._key)}\b"
-        return _UUID.sub("[id]", re.sub(key, _REDACTED, str(text)))[:200]
+        return _UUID.sub("[id]", without_secrets(re.sub(key, _REDACTED, str(text))))[:200]

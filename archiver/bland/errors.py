@@ -47,3 +47,9 @@ class BlandDownError(ArchiverError):
     """Nothing is getting through, so there is no use in going on."""
 
     code = "unreachable"
+
+
+class NetworkSettingError(BlandDownError):
+    """A proxy or certificate variable cannot be used, so nothing was sent."""
+
+    code = "network_setting"

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from datetime import datetime
 from email.utils import parsedate_to_datetime
 
 from archiver.times import as_utc, utc_now
@@ -11,16 +12,22 @@ LONGEST_PAUSE_SECONDS = 60.0
 _LONGEST_SPACING_SECONDS = 2.0
 
 
+def parse_http_date(header: str) -> datetime | None:
+    try:
+        return as_utc(parsedate_to_datetime(header))
+    except (ValueError, OverflowError):
+        return None
+
+
 def retry_after_seconds(header: str | None) -> float | None:
     if header is None:
         return None
     try:
         seconds = float(header)
     except ValueError:
-        try:
-            seconds = (as_utc(parsedate_to_datetime(header)) - utc_now()).total_seconds()
-        except (ValueError, OverflowError):
+        if not (moment := parse_http_date(header)):
             return None
+        seconds = (moment - utc_now()).total_seconds()
     return None if math.isnan(seconds) else min(max(seconds, 0), LONGEST_PAUSE_SECONDS)
 
 

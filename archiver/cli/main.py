@@ -5,10 +5,12 @@ A command's module is imported only when that command runs, since the libraries 
 
 import atexit
 import gc
+import logging
 import os
 import signal
 import sys
 import threading
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,7 @@ _COMMANDS = {
     "demo": "Run the whole job against a simulated Bland API.",
     "init": "Write archive.toml, a signing key and an empty archive.",
     "snapshot": "Capture what changed in Bland, then run the scheduled exports.",
-    "status": "Show how fresh the archive is, and its open gaps.",
+    "status": "Show when each job last succeeded, and what the archive lacks.",
     "snapshots": "List the snapshots, oldest first.",
     "sql": "Query the archive in DuckDB's SQL.",
     "history": "Tell one call's story: who changed what, and why.",
@@ -69,8 +71,24 @@ class _Commands(click.Group):
             ctx.fail(f"No such command {cmd_name!r}. {hint}")
         return added[cmd_name].thing if cmd_name in added else None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _refuse_repeated_options(self, ctx, args)
+        return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        inner, inner_args = command, rest
+        while inner:  # `export` has commands of its own.
+            after = _refuse_repeated_options(inner, ctx, inner_args)
+            inner = inner.get_command(ctx, after[0]) if isinstance(inner, click.Group) and after else None
+            inner_args = after[1:]
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         _tune_process()  # Before the command's module loads Arrow.
+        sys.excepthook = partial(_show_unexpected, verbose=ctx.params["verbose"])
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
@@ -78,13 +96,36 @@ class _Commands(click.Group):
             # The reader, such as `head`, has had enough. Python would complain again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None
-        except (ArchiverError, OSError) as error:
+        except (ArchiverError, OSError, MemoryError) as error:
             from archiver.cli.printing import say
 
+            if error.__cause__ or not isinstance(error, ArchiverError):
+                logging.getLogger(__name__).debug("The error came from here:", exc_info=error)
             if message := describe(error):
                 say(f"Error: {message}")
             ctx.exit(next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), 1))
         return result
+
+
+def _refuse_repeated_options(command: click.Command, ctx: click.Context, args: list[str]) -> list[str]:
+    """click would use the last value and drop the others in silence. Returns the arguments that are left."""
+    lenient = command.context_class(command, parent=ctx, resilient_parsing=True)  # Other mistakes are click's to name.
+    _, rest, given = command.make_parser(lenient).parse_args(list(args))
+    for option in given:
+        takes_one_value = isinstance(option, click.Option) and not (option.multiple or option.is_flag or option.count)
+        if takes_one_value and given.count(option) > 1 and not ctx.resilient_parsing:
+            ctx.fail(f"{max(option.opts, key=len)} is given more than once, and takes one value. Run once for each.")
+    return rest
+
+
+def _show_unexpected(kind: type[BaseException], error: BaseException, traceback: object, verbose: bool) -> None:
+    from archiver.cli.diagnostics import traceback_of
+    from archiver.cli.printing import say
+
+    if verbose:
+        say(traceback_of(error))
+    step = "Please report it, with the traceback" + (" above." if verbose else " that `archiver --verbose` adds.")
+    say(f"Error: archiver failed unexpectedly ({kind.__name__}: {describe(error)}). {step}")
 
 
 @click.group(
@@ -103,9 +144,10 @@ Exit codes: 0 success, 1 failure, 2 bad usage or config, 3 partly done,
     help="The settings.  [default: $ARCHIVER_CONFIG, or ./archive.toml]",
 )
 @click.option("--archive", type=click.Path(path_type=Path), metavar="DIR", help="Read this archive; needs no config.")
+@click.option("--verbose", "-v", is_flag=True, help="Log requests, retries and stages, and show tracebacks.")
 @click.version_option(VERSION, prog_name="archiver")
 @click.pass_context
-def main(ctx: click.Context, config: Path | None, archive: Path | None) -> None:
+def main(ctx: click.Context, config: Path | None, archive: Path | None, verbose: bool) -> None:
     """Keep a tamper-evident archive of Bland AI dispositions.
 
     Start with `archiver demo`, or with `archiver init` and `archiver snapshot`.
@@ -113,6 +155,11 @@ def main(ctx: click.Context, config: Path | None, archive: Path | None) -> None:
     from archiver.cli.context import Locations
 
     ctx.obj = Locations(config, archive)
+    if verbose:
+        from archiver.cli.diagnostics import verbose_logging
+
+        ctx.with_resource(verbose_logging())
+        logging.getLogger(__name__).info("archiver %s: %s", VERSION, ctx.invoked_subcommand)
     if threading.current_thread() is threading.main_thread():
         # As for Ctrl-C, so that no half-made export or temporary copy of the data stays.
         earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
