@@ -1,4 +1,3 @@
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -6,13 +5,16 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from archiver.bland.client import clean_key
-from archiver.capture.call_ids import MOST_BYTES, parse_call_ids
+from archiver.bland.api_key import read_api_key
+from archiver.call_ids import read_call_ids
 from archiver.capture.snapshot import Outcome, take_snapshot
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import say, show_json
-from archiver.errors import PartlyDoneError
-from archiver.text_files import decode_text
+from archiver.config import Config
+from archiver.errors import CheckFailedError, LockedError, PartlyDoneError
+from archiver.export.schedule import forget_removed_exports
+from archiver.repository import job_history
+from archiver.store.log import NoArchiveError
 
 if TYPE_CHECKING:
     from archiver.export.scheduled import ExportResult
@@ -25,29 +27,24 @@ _MOST_PROBLEMS_SHOWN = 10
 @click.option(
     "--call-ids", type=click.File("rb"), metavar="FILE", help="Also ask about these calls: a list, a CSV or -."
 )
-@click.option("--quiet", "-q", is_flag=True, help="Print nothing on success.")
+@click.option("--quiet", "-q", is_flag=True, help="Print nothing on success, or if another writer has the lock.")
 @json_option
 @pass_locations
 def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: bool, as_json: bool) -> None:
     """Capture what changed in Bland, then run the scheduled exports.
 
-    The key comes from BLAND_API_KEY.
+    The key comes from BLAND_API_KEY, or the file that BLAND_API_KEY_FILE names.
     """
 
-    config, named = locations.config(), []
-    api_key = clean_key(os.environ.get("BLAND_API_KEY"))
-    if call_ids:
-        name = getattr(call_ids, "name", "<stdin>")
-        # Ids are ASCII, so what a spreadsheet did to the other columns does not matter.
-        named = parse_call_ids(decode_text(call_ids.read(MOST_BYTES + 1), name, MOST_BYTES, errors="replace"), name)
-    with _progress_line(shown=not quiet) as report:
-        outcome = take_snapshot(config, api_key, full, named, report)
-    was_interrupted = any(problem.code == "interrupted" for problem in outcome.problems)
-    exports: list[ExportResult] = []
-    if config.exports and not was_interrupted and not outcome.error:
-        from archiver.export.scheduled import run_scheduled  # A snapshot without exports starts sooner without it.
-
-        exports = run_scheduled(config)
+    config = locations.config()
+    named = read_call_ids(call_ids) if call_ids else []
+    try:
+        outcome = _take(config, full, named, quiet)
+    except LockedError:
+        if quiet:  # Overlapping runs are routine under cron, and `status` tells of a lock that is held too long.
+            raise LockedError from None
+        raise
+    exports = _run_exports(config, outcome)
     problems = _problems(outcome, exports)
     if as_json:
         _show_json(outcome, problems, exports)
@@ -72,6 +69,37 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
             if is_only_the_files
             else "Not all of it succeeded. The next snapshot tries again; `archiver status` lists the gaps."
         )
+
+
+def _take(config: Config, full: bool, call_ids: list[str], quiet: bool) -> Outcome:
+    try:
+        with job_history.recording_failure(config.archive, job_history.SNAPSHOT), _progress_line(not quiet) as report:
+            outcome = take_snapshot(config, read_api_key(), full, call_ids, report)
+    except (CheckFailedError, NoArchiveError):
+        if config.exports:
+            from archiver.export.scheduled import run_after_a_failure
+
+            run_after_a_failure(config, with_mirrors=False)
+        raise
+    if outcome.status == "complete":
+        job_history.forget(config.archive, job_history.SNAPSHOT)
+    return outcome
+
+
+def _run_exports(config: Config, outcome: Outcome) -> list["ExportResult"]:
+    forget_removed_exports(config)
+    if not config.exports or any(problem.code == "interrupted" for problem in outcome.problems):
+        return []
+    try:
+        from archiver.export import scheduled  # A snapshot without exports starts sooner without it.
+
+        if outcome.error:
+            return scheduled.run_after_a_failure(config, with_mirrors=True)
+        return scheduled.run_scheduled(config)
+    except KeyboardInterrupt:
+        raise PartlyDoneError(
+            f"Snapshot {outcome.snapshot} is stored, but a signal stopped its exports. The next snapshot runs them."
+        ) from None
 
 
 def _counted(counts: Mapping[str, int]) -> str:

@@ -1,61 +1,129 @@
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
 import click
 
-from archiver.capture.status import read_status
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import show, show_json, show_table, show_wrapped
-from archiver.errors import HOW_TO_REPAIR, CheckFailedError
+from archiver.errors import HOW_TO_REPAIR, CheckFailedError, UsageError
+from archiver.monitoring.jobs import Job
+from archiver.monitoring.status import Status, read_status
 from archiver.text import plural
 from archiver.times import format_duration, format_time, parse_duration, utc_now
 
 _GAPS_SHOWN_PER_KIND = 3
+_LONG_TO_HOLD_THE_LOCK = timedelta(hours=1)
 
 
 @click.command("status")
-@click.option("--max-age", metavar="AGE", help="Exit 5 if an agent's last complete capture is older, e.g. 2h.")
+@click.option(
+    "--max-age", metavar="AGE", help="Exit 5 if capture or a scheduled export has not succeeded within this, e.g. 2h."
+)
 @json_option
+@click.option("--prometheus", is_flag=True, help="Print metrics for node_exporter's textfile collector.")
 @pass_locations
-def command(locations: Locations, max_age: str | None, as_json: bool) -> None:
-    """Show how fresh the archive is, and its open gaps."""
+def command(locations: Locations, max_age: str | None, as_json: bool, prometheus: bool) -> None:
+    """Show when each job last succeeded, and what the archive lacks."""
+    if as_json and prometheus:
+        raise UsageError("Give either --json or --prometheus.")
+    limit = None if max_age is None else parse_duration(max_age)
+    status = read_status(locations.archive(), locations.config_if_any(), utc_now(), limit)
+    if prometheus:
+        from archiver.monitoring.metrics import as_metrics  # Slow to load.
 
-    now = utc_now()
-    status = read_status(locations.archive(), now, None if max_age is None else parse_duration(max_age))
-
-    def when(moment: datetime | None) -> str:
-        return f"{format_time(moment)} ({format_duration(now - moment)} ago)" if moment else "never"
-
-    if as_json:
+        show(as_metrics(status).removesuffix("\n"))
+    elif as_json:
         show_json(status)
-    elif not status.snapshot:
-        show("No snapshot has been taken. Run `archiver snapshot`.")
     else:
-        show(f"Snapshot {status.snapshot} is {status.status}, finished {when(status.finished_at)}.\n")
-        rows = [(agent.name or agent.agent_id, when(agent.last_complete)) for agent in status.agents]
-        if rows:
-            show_table(["agent", "last complete capture"], rows)
-            show()
-        calls, test_runs = (plural(status.backlog["calls"], "call"), plural(status.backlog["test_runs"], "test run"))
-        show(f"Recheck backlog: {calls}, {test_runs}." if any(status.backlog.values()) else "No recheck backlog.")
-        show("Open gaps:" if status.gaps else "No open gaps.")
-        for kind, count in status.open_gaps.items():
-            show(f"  {kind}: {count:,}")
-            for gap in [gap for gap in status.gaps if gap["kind"] == kind][:_GAPS_SHOWN_PER_KIND]:
-                about = next(
-                    (
-                        f" ({n[:-3].replace('_', ' ')} {gap[n]})"
-                        for n in ("call_id", "test_run_id", "disposition_id", "agent_id")
-                        if gap[n]
-                    ),
-                    "",
-                )
-                show_wrapped("    - ", gap["detail"] + about)
-        if status.gaps:
-            show('All of them: archiver sql "FROM gaps WHERE is_open"')
-    if status.damage and not as_json:
-        show("\n  - ".join(["Damage, found when it was last looked for:", *status.damage]) + f"\n{HOW_TO_REPAIR}")
+        for show_part in (_show_snapshot, _show_jobs, _show_agents, _show_backlog, _show_gaps, _show_damage):
+            show_part(status)
     if status.stale:
-        raise CheckFailedError(
-            f"The archive is stale: its last complete capture was {when(status.last_complete)}, and the limit is "
-            f"{max_age}. Check the cron job and `archiver snapshots`."
-        )
+        raise CheckFailedError(_why_stale(status, str(max_age)))
+
+
+def _when(moment: datetime | None, status: Status) -> str:
+    if moment is None:
+        return "never"
+    if moment - status.read_at > timedelta(minutes=1):
+        return f"{format_time(moment)} (in the future: check the clock)"
+    return f"{format_time(moment)} ({format_duration(status.read_at - moment)} ago)"
+
+
+def _title(job: Job) -> str:
+    return f"export {job.name!r}" if job.kind == "export" else job.name
+
+
+def _show_snapshot(status: Status) -> None:
+    if status.snapshot:
+        show(f"Snapshot {status.snapshot} is {status.status}, finished {_when(status.finished_at, status)}.")
+    else:
+        show("No snapshot has been taken. Run `archiver snapshot`.")
+    if status.locked_since:
+        show(_about_the_lock(status.locked_since, status))
+    show()
+
+
+def _about_the_lock(since: datetime, status: Status) -> str:
+    said = f"A writer has held the lock since {_when(since, status)}."
+    if status.read_at - since < _LONG_TO_HOLD_THE_LOCK:
+        return said
+    return (
+        f"{said} That is too long for a routine snapshot, and no other can start. "
+        f"If it is stuck, stop it, which is safe: `fuser {status.archive}/lock` finds it."
+    )
+
+
+def _show_jobs(status: Status) -> None:
+    rows = [(_title(job), _when(job.last_success, status), job.failures_in_a_row) for job in status.jobs]
+    show_table(["job", "last success", "failures in a row"], rows)
+    for job in status.jobs:
+        if job.problem:
+            show_wrapped("  - ", f"{_title(job)}: {job.problem}")
+    show()
+
+
+def _show_agents(status: Status) -> None:
+    if rows := [(agent.name or agent.agent_id, _when(agent.last_complete, status)) for agent in status.agents]:
+        show_table(["agent", "last complete capture"], rows)
+        show()
+
+
+def _show_backlog(status: Status) -> None:
+    calls, test_runs = plural(status.backlog["calls"], "call"), plural(status.backlog["test_runs"], "test run")
+    show(f"Recheck backlog: {calls}, {test_runs}." if any(status.backlog.values()) else "No recheck backlog.")
+
+
+def _show_gaps(status: Status) -> None:
+    show("Open gaps:" if status.gaps else "No open gaps.")
+    for kind, count in status.open_gaps.items():
+        show(f"  {kind}: {count:,}")
+        for gap in [gap for gap in status.gaps if gap["kind"] == kind][:_GAPS_SHOWN_PER_KIND]:
+            show_wrapped("    - ", gap["detail"] + _subject(gap))
+    if status.gaps:
+        show('All of them: archiver sql "FROM gaps WHERE is_open"')
+
+
+def _subject(gap: dict[str, Any]) -> str:
+    for column in ("call_id", "test_run_id", "disposition_id", "agent_id"):
+        if gap[column]:
+            return f" ({column.removesuffix('_id').replace('_', ' ')} {gap[column]})"
+    return ""
+
+
+def _show_damage(status: Status) -> None:
+    if status.damage:
+        show("\n  - ".join(["Damage, found when it was last looked for:", *status.damage]) + f"\n{HOW_TO_REPAIR}")
+    else:
+        show("No known damage.")
+
+
+def _why_stale(status: Status, max_age: str) -> str:
+    lines = [f"The archive is stale: the limit is {max_age}."]
+    for job in status.jobs:
+        if job.stale:
+            last = f"last succeeded {_when(job.last_success, status)}" if job.last_success else "has never succeeded"
+            failures = f", and has failed {plural(job.failures_in_a_row, 'time')}" if job.failures_in_a_row else ""
+            lines.append(f"The {_title(job)} {last}{failures}. {job.problem or 'Check that the cron job runs.'}")
+    if status.locked_since:
+        lines.append(_about_the_lock(status.locked_since, status))
+    return "\n  - ".join(lines)

@@ -1,12 +1,12 @@
 """The config's [[export]] entries. They run after each snapshot has let go of the lock, so none delays capture."""
 
-import hashlib
+import logging
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from archiver.config import Config, ScheduledExport
 from archiver.errors import (
@@ -21,16 +21,20 @@ from archiver.errors import (
 from archiver.export.destination import STDOUT, is_local
 from archiver.export.job import Export, Exporter
 from archiver.export.plugins import load_plugins
-from archiver.export.run import open_for_export, run_exporter
+from archiver.export.run import noticing_damage, open_for_export, run_exporter
+from archiver.export.schedule import follows_erasures, identity_of, is_mirror, job_of, label_of, name_of
 from archiver.export.selection import Selection
 from archiver.queries.archive import Archive
+from archiver.repository import job_history
 from archiver.repository.export_positions import claim_export
 from archiver.repository.keys import KeyFiles
+from archiver.repository.replication.mirror import ErasedCopiesKeptError
 from archiver.repository.repository import Repository
 from archiver.store import files
 
 _PLACEHOLDER = "{snapshot}"
 _SHORT_OF_FAILURE: dict[type, str] = {PartlyDoneError: "is partly done", LockedError: "was put off"}
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,21 +45,52 @@ class ExportResult:
 
 
 def run_scheduled(config: Config) -> list[ExportResult]:
+    return _run_all(config, config.exports)
+
+
+def run_mirrors(config: Config) -> list[ExportResult]:
+    """The exports that an erasure reaches, for when it should not wait for the next snapshot."""
+    return _run_all(config, list(filter(follows_erasures, config.exports)))
+
+
+def run_after_a_failure(config: Config, with_mirrors: bool) -> list[ExportResult]:
+    """Only the exports that tell of the archive's state, whose last output would go on saying that all is well."""
+    telling = {name for name, provided in load_plugins().exporters.items() if provided.thing.damage_notice}
+    return _run_all(config, [e for e in config.exports if e.exporter in telling or (with_mirrors and is_mirror(e))])
+
+
+def _run_all(config: Config, exports: list[ScheduledExport]) -> list[ExportResult]:
     plugins, results = load_plugins(), []
     outputs: set[str] = set()
-    for export in config.exports:
-        name = export.name or f"{export.exporter} to {export.output}"
+    for export in exports:
+        name, failure = name_of(export), None
+        logger.info("Running the export %r", name)
         try:
             exporter, output = plugins.exporter(export.exporter), _full_output(config, export.output)
             if is_local(output) and output in outputs:
                 raise UsageError(f"An earlier [[export]] writes {output} too. Give each an output of its own.")
             outputs.add(output)
-            results.append(ExportResult(name, True, _run_on_sound_tables(config, exporter, export)))
+            with nullcontext() if _PLACEHOLDER in output else noticing_damage(exporter, config.archive, config, output):
+                results.append(ExportResult(name, True, _run_on_sound_tables(config, exporter, export)))
         except (ArchiverError, OSError) as error:
-            how = _SHORT_OF_FAILURE.get(type(error), "failed")
+            logger.info("The export %r did not succeed", name, exc_info=error if error.__cause__ else None)
+            how = next((said for kind, said in _SHORT_OF_FAILURE.items() if isinstance(error, kind)), "failed")
             message = f"The export {name!r} {how}, and will be tried again. {describe(error)}"
             results.append(ExportResult(name, False, message))
+            failure = error
+        _record(config, export, failure)
     return results
+
+
+def _record(config: Config, export: ScheduledExport, error: Exception | None) -> None:
+    root, job, label = config.archive, job_of(export), label_of(export, config)
+    if error is None:
+        job_history.record_success(root, job, export=label)
+    elif isinstance(error, ErasedCopiesKeptError):
+        # The backup is whole. A lock can last for years, and a real failure must still show meanwhile.
+        job_history.record_success(root, job, describe(error), label)
+    elif not isinstance(error, LockedError):  # The earlier run, which is still going, records its own outcome.
+        job_history.record_failure(root, job, describe(error), label)
 
 
 def _run_on_sound_tables(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
@@ -77,11 +112,11 @@ def _run(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
         raise UsageError(f"Each increment would overwrite the last. Put {_PLACEHOLDER} in its output.")
     options = read_options(exporter, export.options)
     with (
-        claim_export(config.archive, _identity(export)) as position,
+        claim_export(config.archive, identity_of(export)) as position,
         open_for_export(exporter, config.archive, has_query=bool(export.query)) as archive,
     ):
         capture, reached = archive.log.snapshot_entry(archive.snapshot).capture, position.read(archive.log)
-        if capture and capture.status == "failed":
+        if capture and capture.status == "failed" and not (exporter.damage_notice or follows_erasures(export)):
             # A fresh file would say that Bland was asked and nothing had changed.
             raise ArchiverError(f"Snapshot {archive.snapshot} has been taken meanwhile, and failed.")
         if reached == archive.snapshot:
@@ -101,12 +136,6 @@ def _run(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
         if export.incremental or is_numbered:
             position.move_to_the_head(archive.log)
         return done
-
-
-def _identity(export: ScheduledExport) -> str:
-    """An entry that selects or writes anything else starts afresh; one that is renamed does not."""
-    settings = msgspec.json.encode(msgspec.structs.replace(export, name=None), order="sorted")
-    return hashlib.sha256(settings).hexdigest()[:16]
 
 
 def _full_output(config: Config, output: str) -> str:

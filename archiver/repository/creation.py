@@ -8,8 +8,8 @@ from archiver.config import DEFAULT_TEXT_PATH, Config
 from archiver.errors import UsageError
 from archiver.repository import staging
 from archiver.repository.keys import KeyFiles
-from archiver.repository.repository import LOCK
 from archiver.repository.transaction import start_log
+from archiver.repository.writer_lock import LOCK
 from archiver.store import files
 from archiver.store.log import Log, NoArchiveError, newest_number, refuse_inside_an_archive
 from archiver.store.signing import SigningKey
@@ -46,7 +46,7 @@ def initialize(config: Config) -> list[Path]:
     key = SigningKey.load(keys.path)
     keys.allow(key)
     files.make_directory(root)
-    root.chmod(0o700)
+    files.make_private(root)
     with closing(staging.Staging(root)) as workspace:
         start_log(workspace, str(uuid.uuid4()), key, utc_now())
     return [*made, root]

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import os
 import shutil
+import stat
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -18,17 +19,50 @@ _GRACE_SECONDS = 24 * 3600
 class Owner(NamedTuple):
     user: int
     group: int
+    group_may_read: bool = False
 
     @classmethod
     def of(cls, path: Path) -> Self:
         found = path.stat()
         return cls(found.st_uid, found.st_gid)
 
+    @classmethod
+    def of_archive(cls, root: Path) -> Self:
+        """The user who has its log. If the archive's folder is open to a group, what is new in it is too."""
+        contents = next((path for path in (root / "log", root / "records") if path.exists()), None)
+        owner, folder = cls.of(contents) if contents else cls(os.geteuid(), os.getegid()), root.stat()
+        return cls(owner.user, folder.st_gid, group_may_read=True) if folder.st_mode & stat.S_IRGRP else owner
+
+    def alone(self) -> Self:
+        return self._replace(group_may_read=False)
+
 
 def give(path: Path, owner: Owner | None) -> None:
-    """Hand over something new, so that what root writes does not shut its owner out."""
+    """Hand over something new, so that what root writes does not shut its owner out, and a group can go on reading."""
     if owner and path.lstat().st_uid != owner.user:
         os.chown(path, owner.user, owner.group, follow_symlinks=False)
+    if owner and owner.group_may_read:
+        _open_to_group(path, owner.group)
+
+
+def _open_to_group(path: Path, group: int) -> None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        found = os.fstat(descriptor)
+        wanted = stat.S_IRGRP | stat.S_IXGRP if stat.S_ISDIR(found.st_mode) else stat.S_IRGRP
+        if found.st_gid != group:
+            os.fchown(descriptor, -1, group)
+        os.fchmod(descriptor, stat.S_IMODE(found.st_mode) | wanted)
+    except PermissionError:  # Only a member can give a file to a group. It must not be opened to another one instead.
+        pass
+    finally:
+        os.close(descriptor)
+
+
+def make_private(folder: Path) -> None:
+    """A volume that belongs to someone else, such as root, stays as they set it up."""
+    with suppress(PermissionError):
+        folder.chmod(0o700)
 
 
 def make_directory(path: Path, owner: Owner | None = None) -> None:

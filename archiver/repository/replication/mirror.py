@@ -27,6 +27,10 @@ _LARGE_FILE_BYTES = 8 << 20
 _ELSEWHERE = "Mirror to a new prefix or folder."
 
 
+class ErasedCopiesKeptError(PartlyDoneError):
+    """The mirror is up to date, but its store would not delete what was erased."""
+
+
 def mirror(root: Path, storage: Storage, recheck: bool) -> str:
     """Returns what was done, in words. With `recheck`, the bookmark is not believed."""
     log = Log(root)
@@ -72,7 +76,7 @@ def _mirror_once(log: Log, storage: Storage, recheck: bool) -> str:
         layout.write_bookmark(storage, bookmark)
 
     if erased_copies:
-        raise PartlyDoneError(
+        raise ErasedCopiesKeptError(
             f"{storage.url} is up to date, but erased content may remain in "
             f"{plural(erased_copies, 'copy', 'copies')} of record files that Object Lock or a policy keeps. "
             "Deleting is tried again daily, or at once with --recheck."

@@ -183,7 +183,7 @@ def _workspace(directory: Path) -> Iterator[Path]:
     for name in sorted(found, reverse=True):
         shutil.rmtree(directory / name)
     directory.mkdir(parents=True, exist_ok=True)
-    directory.chmod(0o700)
+    files.make_private(directory)
     try:
         for folder in (root, root / "log", root / "records"):
             folder.mkdir(mode=0o700)
