@@ -6,15 +6,14 @@ not, as after an erasure or under another release of Arrow, one new entry lists 
 the verification that follows checks every record against the Merkle root that was signed for it.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from archiver import ranges
 from archiver.errors import UsageError
 from archiver.repository.keys import KeyFiles
 from archiver.repository.replication import layout
@@ -27,6 +26,7 @@ from archiver.store.log import Log
 from archiver.store.record_files import RecordFileWriter, read_batches
 from archiver.store.records import SCHEMA, Draft, Record
 from archiver.store.signing import fingerprint
+from archiver.store.stubs import EXPLAINING_KINDS, narrowed, stubs_named_by
 
 
 class LaterFiles:
@@ -55,12 +55,12 @@ class LaterFiles:
                     f"{fingerprint(log.head.key)}. Nothing was restored."
                 )
             records = (record for file in differing for batch in self._batches(file) for record in batch.records())
-            stubs = {record.hash.hex() for record in records if record.is_stub}
+            stubs = {record.seq: record.hash.hex() for record in records if record.is_stub}
             erasures = list(self._later_erasures(log, stubs)) if stubs else []
             repository.replace_files(
                 [([file], self._batches(file)) for file in differing],
                 erasures,
-                stubs=sum(len(json.loads(erasure.body)["record_hashes"]) for erasure in erasures),
+                stubs=ranges.count(stubs_named_by(erasures)),
             )
 
     def _remake(self, log: Log, file: RecordFile) -> bool:
@@ -79,19 +79,15 @@ class LaterFiles:
         assert source
         yield from read_batches(self._folder, source, file.first, file.end)
 
-    def _later_erasures(self, log: Log, stubs: set[str]) -> Iterator[Draft]:
+    def _later_erasures(self, log: Log, stubs: dict[int, str]) -> Iterator[Draft]:
         """An erasure cannot be undone, so those that made these stubs are entered again, for what is restored."""
         later: dict[int, Record] = {}
         for file in self._each():
             for batch in read_batches(self._folder, file, start=log.head.records.end):
-                later |= {record.seq: record for record in batch.records() if record.kind == "erasure"}
+                later |= {record.seq: record for record in batch.records() if record.kind in EXPLAINING_KINDS}
         for record in later.values():
-            body = json.loads(record.body)
-            body["record_hashes"] = [erased for erased in body["record_hashes"] if erased in stubs]
-            for counted in ("rows", "revisions"):
-                body[counted] = [item for item in body[counted] if item["snapshot"] <= log.head.snapshot]
-            if body["record_hashes"]:
-                yield Draft("erasure", record.key, msgspec.json.encode(body))
+            if draft := narrowed(record, stubs, log.head.snapshot):
+                yield draft
 
     def _each(self) -> Iterator[RecordFile]:
         yield from list(self._fetched)
