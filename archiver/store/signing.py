@@ -8,12 +8,13 @@ import hashlib
 from pathlib import Path
 from typing import Self
 
+import msgspec
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from archiver.errors import DamagedFileError, UsageError
-from archiver.store.entries import NAMESPACE, Entry, endorsement_message, entry_path, parse_entry
+from archiver.store.entries import NAMESPACE, Entry, PublicKey, endorsement_message, entry_path, parse_entry
 from archiver.store.log import parse_entry_at, read_document
 
 KEY_TYPE = b"ssh-ed25519"
@@ -100,19 +101,29 @@ class SigningKey:
 
 def read_signed_entry(document: bytes, name: str) -> Entry:
     """An entry whose signature holds under the key that it names. Whether to trust that key is not decided."""
-    return _checked(parse_entry(document, name), document, name)
+    _check_signature(document, name)
+    return parse_entry(document, name)
 
 
 def sound_entry(root: Path, number: int) -> Entry:
     """An entry on disk that is in its own place and whose signature holds."""
     document = read_document(root, number)
-    return _checked(parse_entry_at(document, number), document, entry_path(number))
+    _check_signature(document, entry_path(number))
+    return parse_entry_at(document, number)
 
 
-def _checked(entry: Entry, document: bytes, name: str) -> Entry:
-    if not is_signed_document(document, entry.key, NAMESPACE):
+class _Keyed(msgspec.Struct):
+    key: PublicKey
+
+
+def _check_signature(document: bytes, name: str) -> None:
+    """Before the rest is read, so that one changed digit is damage, and not an entry from a newer release."""
+    try:
+        key = msgspec.json.decode(document.partition(b"\n")[0], type=_Keyed).key
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise DamagedFileError(name, f"is not a readable log entry ({error}).") from None
+    if not is_signed_document(document, key, NAMESPACE):
         raise DamagedFileError(name, "was changed: its signature does not hold.")
-    return entry
 
 
 def is_endorsed(entry: Entry) -> bool:

@@ -12,7 +12,6 @@ from archiver.store.entries import (
     NAMESPACE,
     Added,
     Entry,
-    NewerFormatError,
     RecordFile,
     Rewrite,
     entry_path,
@@ -21,6 +20,7 @@ from archiver.store.entries import (
 from archiver.store.log import listing, read_document
 from archiver.store.merkle import MerkleRoot
 from archiver.store.signing import fingerprint, is_endorsed, sound_entry
+from archiver.verification.obstacles import is_litter
 from archiver.verification.report import Verdict
 from archiver.verification.trust import Signed
 
@@ -40,18 +40,24 @@ class Chain:
     commits: list[Commit] = field(default_factory=list)
     """The entries that add or erase records."""
     live: dict[str, RecordFile] = field(default_factory=dict)
+    is_read_through: bool = False
 
 
-def check_chain(root: Path) -> Chain:
+def check_chain(root: Path, chain: Chain | None = None) -> Chain:
+    """Give a `chain` to fill in, and the faults found so far are kept if an error ends the check."""
+    chain = chain or Chain()
     # Files first: a writer publishes them before their entry, so none can be from further ahead than one.
     on_disk = {f"records/{name}" for name in files.names_in(root / "records")}
     numbers, strays = listing(root)
-    chain = Chain()
     retired: dict[RecordFile, int] = {}
     retired_keys: set[str] = set()
     fail = chain.verdict.fail
-    for path in strays:
-        fail(f"{path} does not belong in the log.")
+    for path in sorted({*strays, *on_disk}):
+        if is_litter(path):
+            chain.verdict.notes.append(f"{path} is no part of the archive. Nothing reads it.")
+            on_disk.discard(path)
+        elif path not in on_disk:
+            fail(f"{path} does not belong in the log.")
     before: tuple[Entry, str] | None = None
     for expected, number in zip([0, *(n + 1 for n in numbers)], numbers, strict=False):
         name = entry_path(number)
@@ -63,7 +69,7 @@ def check_chain(root: Path) -> Chain:
             before = None
         try:
             entry, document = sound_entry(root, number), read_document(root, number)
-        except (CheckFailedError, NewerFormatError) as error:
+        except CheckFailedError as error:
             fail(error)
             before = None
             continue
@@ -86,6 +92,7 @@ def check_chain(root: Path) -> Chain:
             chain.commits.append(Commit(number, entry.snapshot, entry.records, erasure))
         chain.signed.append(Signed(name, entry.key, NAMESPACE, entry.time))
         chain.head, before = entry, (entry, hashlib.sha256(document).hexdigest())
+    chain.is_read_through = True
     _check_files(root, chain, on_disk, retired)
     return chain
 
@@ -138,11 +145,12 @@ def _breaks_rule(
 def _check_files(root: Path, chain: Chain, on_disk: set[str], retired: dict[RecordFile, int]) -> None:
     """`retired` has each retired file that is still on disk, with the entry that retired it."""
     verdict, log_is_sound = chain.verdict, not chain.verdict.faults
-    for file in [*chain.live.values(), *(file for file in retired if (root / file.path).exists())]:
+    for file in [*chain.live.values(), *retired]:
         try:
             files.check_sha256(root, file.path, file.sha256)
         except CheckFailedError as error:
-            verdict.fail(error)
+            if file not in retired or (root / file.path).exists():  # A writer may delete a retired file at any time.
+                verdict.fail(error)
     if not chain.head or not log_is_sound:
         return
     staged = {name for folder in files.names_in(root / "tmp") for name in files.names_in(root / "tmp" / folder)}

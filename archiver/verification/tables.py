@@ -182,7 +182,7 @@ class TablesCheck:
         for file in listed:
             try:
                 yield from ((file.path, rows) for rows in row_groups(self._root / file.path))
-            except (pa.ArrowException, OSError):
+            except pa.ArrowInvalid:
                 self.verdict.fail(f"{file.path} is not readable Parquet.")
 
     def _read_origin(self, log: Log) -> Origin | None:
@@ -196,6 +196,8 @@ class TablesCheck:
         try:
             self._catalog = database.read_catalog(self._database)
             origin = msgspec.json.decode(self._catalog[0].partition(b"\n")[0], type=Origin)
+        except duckdb.OutOfMemoryException:
+            raise
         except (duckdb.Error, msgspec.DecodeError, UnicodeDecodeError):
             raise CheckFailedError(f"{name} was changed: it is not a file that archiver wrote.") from None
         made_from = origin.manifest

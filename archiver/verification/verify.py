@@ -1,75 +1,117 @@
 """Verifying a whole archive, with a separate verdict on each thing that can be known."""
 
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
 
 from archiver.background import Background
-from archiver.errors import CheckFailedError
-from archiver.queries.archive import open_archive
+from archiver.errors import ArchiverError, CheckFailedError
+from archiver.queries.archive import Trust, open_archive
 from archiver.store.log import Log, newest_number
 from archiver.store.signers import Signer
+from archiver.tables.engine import DEFAULT_MEMORY
 from archiver.times import utc_now
 from archiver.verification import checkpoint
-from archiver.verification.chain import check_chain
+from archiver.verification.chain import Chain, check_chain
 from archiver.verification.contents import check_records
 from archiver.verification.coverage import read_coverage
+from archiver.verification.obstacles import checking
 from archiver.verification.report import Report, Verdict
 from archiver.verification.tables import TablesCheck
 from archiver.verification.trust import check_signers
 
 _MOST_SHORTFALLS_NOTED = 10
+_MOST_ATTEMPTS = 3
 
 
 def verify_archive(root: Path, signers: list[Signer] | None, against: str | None = None) -> Report:
-    """`against` is the text of a checkpoint. With no `signers`, who signed is not checked."""
-    root = root.resolve()
-    if newest_number(root) is None:
-        nothing = Verdict()
-        nothing.fail(f"There is no archive at {root}: log/ holds no entry.")
-        return Report({"chain": nothing.conclude("")})
-    unreached = Verdict("The log or the records are damaged.", "could not check")
-    tables, coverage, anchor = unreached, unreached, unreached if against else checkpoint.unchecked()
-    with tempfile.TemporaryDirectory(prefix="archiver-") as scratch, closing(Background()) as background:
-        derived = TablesCheck(root, Path(scratch))
-        chain = check_chain(root)
-        try:
-            if chain.head:
-                log = Log(root).up_to(chain.head.number)
-                if against is not None:
-                    anchor = checkpoint.check_checkpoints(checkpoint.read_checkpoints(against), log, signers)
-                if not chain.verdict.faults:
-                    derived.begin(log, chain.verdict)
-                    check_records(root, chain, Path(scratch), lambda batch: background.run(derived.take_in, batch))
-                if not chain.verdict.faults:
-                    background.wait()
-                    tables = derived.finish(log)
-                    coverage = _coverage(root, log, tables_are_sound=not tables.faults)
-        except CheckFailedError as error:
-            if not chain.verdict.faults:
-                chain.verdict.fail(error)
-    if head := chain.head:
-        erased = sum(commit.erasure.stub_count for commit in chain.commits if commit.erasure)
-        chain.verdict.facts = {"archive": head.archive, "snapshot": head.snapshot, "entries": head.number + 1}
-        chain.verdict.facts |= {"records": head.records.end - 1, "erased_records": erased}
+    """`against` is text that holds checkpoints. With no `signers`, who signed cannot be checked."""
+    root, held = root.resolve(), None if against is None else checkpoint.read_checkpoints(against)
+    earlier_faults: set[str] = set()
+    for _ in range(_MOST_ATTEMPTS):
+        erasure = _last_erasure(root)
+        report = _verify_once(root, signers, held)
+        found = [report.verdicts.get(name, Verdict()) for name in ("chain", "tables")]
+        faults = {fault for verdict in found for fault in verdict.faults}
+        # An erasure deletes files from under a reader. What is wrong twice running is not its doing.
+        was_disturbed = _last_erasure(root) != erasure and any(verdict.result != "passed" for verdict in found)
+        if not was_disturbed or faults & earlier_faults:
+            return report
+        earlier_faults = faults
+    busy = Verdict().could_not_check("Erasures kept changing the archive. Run it again when they have ended.")
+    return Report(report.verdicts | {"chain": busy, "tables": busy})
+
+
+def _last_erasure(root: Path) -> int | None:
+    with suppress(ArchiverError, OSError):
+        return Log(root).head.last_erasure
+    return None
+
+
+def _verify_once(root: Path, signers: list[Signer] | None, held: checkpoint.Held | None) -> Report:
+    chain = Chain()
+    verdicts = {"chain": chain.verdict}
+    with checking(chain.verdict):
+        if newest_number(root) is None:
+            raise CheckFailedError(f"There is no archive at {root}: log/ holds no entry.")
+        with tempfile.TemporaryDirectory(prefix="archiver-") as scratch:
+            _check_contents(root, chain, Path(scratch), verdicts)
+    _conclude(chain)
+    why = "The log or the records are damaged." if chain.verdict.faults else chain.verdict.summary
+    if chain.head and chain.is_read_through:
+        verdicts["signer"] = check_signers(chain.signed, signers)
+    if held is None:
+        verdicts["checkpoint"] = checkpoint.unchecked()
+    elif chain.head and chain.is_read_through:
+        with suppress(ArchiverError, OSError):
+            verdicts["checkpoint"] = checkpoint.check_checkpoints(held, Log(root).up_to(chain.head.number), signers)
+    if chain.head and chain.verdict.result == "passed":
+        verdicts["coverage"] = _coverage(root, chain.head.snapshot, not verdicts["tables"].faults)
+    names = ("chain", "tables", "signer", "checkpoint", "coverage")
+    return Report({name: verdicts.get(name) or Verdict().could_not_check(why) for name in names})
+
+
+def _check_contents(root: Path, chain: Chain, scratch: Path, verdicts: dict[str, Verdict]) -> None:
+    """The log, the records and, since they are derived from the records as those are read, the tables."""
+    derived = TablesCheck(root, scratch)
+    check_chain(root, chain)
+    if not chain.head or chain.verdict.result != "passed":
+        return
+    log = Log(root).up_to(chain.head.number)
+    derived.begin(log, chain.verdict)
+    with closing(Background()) as background:
+        check_records(root, chain, scratch, lambda batch: background.run(derived.take_in, batch))
+        background.wait()
+    if not chain.verdict.faults:
+        with checking(derived.verdict):
+            derived.finish(log)
+        verdicts["tables"] = derived.verdict.conclude(derived.verdict.summary)
+
+
+def _conclude(chain: Chain) -> None:
+    verdict, head = chain.verdict, chain.head
+    if not head:
+        verdict.conclude("")
+        return
+    destroyed = sum(commit.erasure.stub_count for commit in chain.commits if commit.erasure)
+    verdict.facts = {"archive": head.archive, "snapshot": head.snapshot, "entries": head.number + 1}
+    verdict.facts |= {"records": head.records.end - 1, "erased_records": destroyed}
     summary = "{entries:,} log entries and {records:,} records are intact, up to snapshot {snapshot}."
-    chain.verdict.conclude(summary.format_map(chain.verdict.facts) if head else "")
-    if head and erased:
-        chain.verdict.notes.append(f"{erased:,} of the records were erased, on the record: see the erasures table.")
-    signer = check_signers(chain.signed, signers) if head else unreached
-    return Report(
-        {"chain": chain.verdict, "tables": tables, "signer": signer, "checkpoint": anchor, "coverage": coverage}
-    )
+    verdict.conclude(summary.format_map(verdict.facts))
+    if destroyed:
+        verdict.notes.append(f"{destroyed:,} of the records were erased or have expired, on the record.")
 
 
-def _coverage(root: Path, log: Log, tables_are_sound: bool) -> Verdict:
-    with open_archive(root, log.head.snapshot or None, trust="tables" if tables_are_sound else "records") as archive:
+def _coverage(root: Path, snapshot: int, tables_are_sound: bool) -> Verdict:
+    verdict = Verdict(result="reported")
+    trust: Trust = "tables" if tables_are_sound else "records"
+    with checking(verdict), open_archive(root, snapshot or None, trust=trust, memory=DEFAULT_MEMORY) as archive:
         coverage = read_coverage(archive, now=utc_now())
-    verdict = Verdict(coverage.headline, "reported", facts=msgspec.to_builtins(coverage))
-    found = [shortfall.text for shortfall in coverage.shortfalls if shortfall.text not in coverage.headline]
-    verdict.notes = found[:_MOST_SHORTFALLS_NOTED]
-    if rest := found[_MOST_SHORTFALLS_NOTED:]:
-        verdict.notes.append(f'And {len(rest):,} more: archiver sql "FROM coverage" lists them all.')
-    return verdict
+        verdict.summary, verdict.facts = coverage.headline, msgspec.to_builtins(coverage)
+        found = [shortfall.text for shortfall in coverage.shortfalls if shortfall.text not in coverage.headline]
+        verdict.notes = found[:_MOST_SHORTFALLS_NOTED]
+        if rest := found[_MOST_SHORTFALLS_NOTED:]:
+            verdict.notes.append(f'And {len(rest):,} more: archiver sql "FROM coverage" lists them all.')
+    return verdict.conclude(verdict.summary)
