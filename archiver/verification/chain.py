@@ -100,8 +100,7 @@ def check_chain(root: Path, chain: Chain | None = None) -> Chain:
 def _breaks_rule(
     entry: Entry, before: tuple[Entry, str] | None, retired_keys: set[str], live: dict[str, RecordFile] | None
 ) -> str | None:
-    details = {"snapshot": entry.capture, "rewrite": entry.rewrite, "rotate": entry.rotation}
-    if any((entry.type == kind) != (given is not None) for kind, given in details.items()):
+    if not entry.fits_its_type:
         return f"does not hold what a {entry.type} entry holds."
     if (entry.type == "init") != (entry.number == 0):
         return "is out of place: the log starts with its one init entry."
@@ -124,7 +123,10 @@ def _breaks_rule(
     expected = (last.snapshot + bool(entry.capture), last.records.end, last.last_files, erasure)
     if (entry.snapshot, entry.records.first, entry.previous_files, entry.last_erasure) != expected:
         return "does not go on from the numbers in the entry before it."
-    if entry.format < last.format or any(ranges.left_out(entry.unread, *unread) for unread in last.unread):
+    if entry.last_timestamp != (entry.number if entry.timestamp else last.last_timestamp):
+        return "does not name the newest timestamp."
+    forgets_unread = any(ranges.left_out(entry.unread, *unread) for unread in last.unread)
+    if entry.format < last.format or forgets_unread or not set(last.features) <= set(entry.features):
         return "takes back what the entry before it declared."
     if entry.rotation:
         if entry.rotation.retired_key != last.key or entry.key in {last.key, *retired_keys}:

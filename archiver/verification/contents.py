@@ -4,60 +4,47 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
-import msgspec
 import pyarrow as pa
 
 from archiver.errors import CheckFailedError
 from archiver.ranges import Ranges
 from archiver.store.batch import Batch
-from archiver.store.entries import RecordFile, Rewrite, entry_path
+from archiver.store.entries import RecordFile, entry_path
 from archiver.store.merkle import MerkleRoot
 from archiver.store.parquet import row_groups
 from archiver.store.records import SALT_BYTES, SCHEMA, STUB_COLUMNS, Record, from_arrow
+from archiver.store.stubs import EXPLAINING_KINDS, StubCheck
 from archiver.tables import engine
 from archiver.verification.chain import Chain
 
 _CONTENT = [name for name in Record.__struct_fields__ if name not in STUB_COLUMNS]
 
 
-class _Erasure(msgspec.Struct):
-    record_hashes: list[str]
-
-
 def check_records(root: Path, chain: Chain, scratch: Path, on_batch: Callable[[Batch], None]) -> None:
     """Raises at the first fault. The files must have passed their own hashes."""
     live = sorted(chain.live.values(), key=lambda file: file.first)
     records = _records(root, live, on_batch)
-    stubs: dict[str, str] = {}
+    stubs = StubCheck(root, live, [(c.number, c.records, c.erasure) for c in chain.commits if c.erasure])
     for commit in chain.commits:
-        tree, explained, path = MerkleRoot(), set(), entry_path(commit.number)
+        tree, path = MerkleRoot(), entry_path(commit.number)
         for seq, (path, record) in enumerate(islice(records, commit.records.count), commit.records.first):
             if (record.seq, record.snapshot) != (seq, commit.snapshot) or not record.hash:
                 raise CheckFailedError(f"{path} holds record {record.seq} where record {seq} belongs.")
             if record.is_stub and all(getattr(record, name) is None for name in _CONTENT):
-                stubs[record.hash.hex()] = f"{path} lacks the content of record {seq}, which no entry erased."
+                if not stubs.explains(record):
+                    raise CheckFailedError(f"{path} lacks the content of record {seq}, which no entry erased.")
             elif not _matches_its_hash(record):
                 raise CheckFailedError(f"{path}: record {seq} was changed. It does not match its hash.")
-            elif record.kind == "erasure":
-                explained.update(msgspec.json.decode(record.body, type=_Erasure).record_hashes)
+            elif record.kind in EXPLAINING_KINDS:
+                stubs.check_explanation(record, commit.number)
             tree.extend((record.hash,))
         if (tree.count, tree.hexdigest()) != (commit.records.count, commit.records.root):
             raise CheckFailedError(f"{path} does not hold the records that {entry_path(commit.number)} signed.")
-        if not _accounts_for(commit.erasure, explained) or not all(stubs.pop(erased, None) for erased in explained):
-            raise CheckFailedError(f"{entry_path(commit.number)} does not match its erasure record or its stubs.")
-    if stubs:
-        raise CheckFailedError(next(iter(stubs.values())))
+    stubs.finish()
     if extra := next(records, None):
         raise CheckFailedError(f"{extra[0]} holds record {extra[1].seq}, which no entry signed.")
     if live:
         _check_versions(root, live, chain.head.unread if chain.head else [], scratch)
-
-
-def _accounts_for(erasure: Rewrite | None, hashes: set[str]) -> bool:
-    """Whether an entry erased just the records that its own erasure records name."""
-    if erasure is None:
-        return not hashes
-    return erasure.stub_count == len(hashes) and hashes.issuperset(erasure.erased)
 
 
 def _matches_its_hash(record: Record) -> bool:
@@ -91,18 +78,21 @@ def _check_versions(root: Path, live: list[RecordFile], unread: Ranges, scratch:
     """Queries find the latest version through `replaces`, so a false one could hide a record.
 
     A version that the log says was unread need not be named: the record may name an older one, or none.
+    A record may also name a stub, if it lay in a damaged file when its call was erased.
     """
+    stored = engine.read_parquet([root / file.path for file in live])
     was_unread = " OR ".join(f"previous BETWEEN {start} AND {end - 1}" for start, end in unread) or "false"
     older = "list(seq) OVER (versions ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)" if unread else "[0]"
     with engine.connect(scratch / "spill", memory="96MB") as connection:
         wrong = connection.sql(f"""
             SELECT seq FROM (
                 SELECT seq, replaces, lag(seq) OVER versions AS previous, {older} AS older
-                FROM {engine.read_parquet([root / file.path for file in live])} WHERE salt IS NOT NULL
+                FROM {stored} WHERE salt IS NOT NULL
                 WINDOW versions AS (PARTITION BY md5_number(kind || ' ' || key) ORDER BY seq)
             )
             WHERE replaces IS DISTINCT FROM previous
                 AND NOT coalesce(({was_unread}) AND (replaces IS NULL OR list_contains(older, replaces)), false)
+                AND coalesce(replaces, 0) NOT IN (SELECT seq FROM {stored} WHERE salt IS NULL)
             LIMIT 1
         """).fetchall()
     for (seq,) in wrong:
