@@ -21,6 +21,8 @@ class Step(msgspec.Struct, frozen=True):
     """An earlier step whose rows it reads in place of records."""
     once_per_snapshot: bool = False
     """Whether a row that repeats within a snapshot is left out."""
+    in_every_snapshot: bool = False
+    """Whether its rows hold whichever snapshot is read, as an erasure or a hold does."""
     identity: str | None = None
     """If it has one row for each record: the columns that say what that record is a version of."""
 

@@ -124,7 +124,7 @@ class Views:
             rows = engine.read_parquet(paths)
         except FileNotFoundError as error:
             raise DamagedFileError(os.path.relpath(error.filename, self._sources.root), "is missing.") from None
-        if table == "erasures":  # An erasure reaches back into every snapshot.
+        if (step := declarations().steps.get(table)) and step.in_every_snapshot:
             return rows
         return f"(FROM {rows} WHERE snapshot <= {self._as_of})"
 
