@@ -18,6 +18,7 @@ _ANY_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORE
 _MISTYPED_UUID = re.compile(r"[0-9a-fA-F-]{30,}|\w{7,9}(?:-\w{3,5}){3}-?\w*")
 # A text conversation's id need not be a UUID. This takes `conv_12ab`, and no plain word, number or date.
 _OTHER_ID = re.compile(r"(?=.*\d)(?=.*[g-zG-Z_])[A-Za-z][\w-]{5,99}", re.ASCII)
+_WORD_WITH_A_DIGIT = re.compile(r"(?<![\w-])[A-Za-z][A-Za-z_-]*+\d[\w-]*+", re.ASCII)
 _IN_BASE64 = re.compile(rb'\{"base64":"([^"]*)"\}')
 _CALL_ID_FIELD = re.compile(rb'"(?:callId|call_id)"\s*:\s*"([^"\\]+)"')
 _HEADINGS = ("callid", "callids", "cid", "call", "calls", "id")
@@ -105,6 +106,12 @@ def _column(
     if len(columns) > 1 or (titled and not all("call" in "".join(above[-1][1][n : n + 1]).lower() for n in columns)):
         raise UsageError(f"{name} does not say which column holds the call ids. Head that column call_id.")
     return min(columns, default=None), None
+
+
+def mentioned_ids(text: str) -> set[str]:
+    """Each word of the text that has the form of a call id."""
+    uuids = {found.lower() for found in _ANY_UUID.findall(text)}
+    return uuids | set(filter(is_call_id, _WORD_WITH_A_DIGIT.findall(_ANY_UUID.sub(" ", text))))
 
 
 def ids_in_unreadable(body: bytes) -> set[str]:

@@ -188,10 +188,16 @@ class Repository:
             return
         self.replace_files([(group, self._batches_of(group)) for group in groups])
 
-    def erase(self, explanations: Sequence[Draft], on_progress: Callable[[int, int], None]) -> Entry:
+    def erase(
+        self,
+        explanations: Sequence[Draft],
+        on_progress: Callable[[int, int], None],
+        unread: ranges.Ranges | None = None,
+    ) -> Entry:
         """Put stubs in place of the records that these name, in one entry with them.
 
-        `on_progress` is told how many records have been written again, and of how many.
+        `on_progress` is told how many records have been written again, and of how many. `unread` are damaged
+        records among which an explanation's earlier version may be.
         """
         stubs = stubs_named_by(explanations)
         touched = [file for file in self.record_files if ranges.within(stubs, file.first, file.end)]
@@ -204,13 +210,15 @@ class Repository:
                 written += batch.end - batch.first
                 on_progress(written, total)
 
-        return self.replace_files([([file], rewritten(file)) for file in touched], explanations, ranges.count(stubs))
+        replacements = [([file], rewritten(file)) for file in touched]
+        return self.replace_files(replacements, explanations, ranges.count(stubs), unread)
 
     def replace_files(
         self,
         replacements: Sequence[tuple[Sequence[RecordFile], Iterable[Batch]]],
         explanations: Sequence[Draft] = (),
         stubs: int = 0,
+        unread: ranges.Ranges | None = None,
     ) -> Entry:
         """Each replacement is some neighbouring files, and the records of the one file that takes their place."""
         transaction = self._begin(self.key)
@@ -222,7 +230,7 @@ class Repository:
             files.start_grace(self.log.root / path)
         kept = [file for file in self.record_files if file.path not in retired]
         expired = sum(named_by(draft).count for draft in explanations if draft.kind == "expiry")
-        entry = self._commit(Rewrite(retired, kept, stubs, expired))
+        entry = self._commit(Rewrite(retired, kept, stubs, expired), unread)
         self.finish_erasure()
         leftovers.remove_past_their_grace(self.log, self.record_files)
         return entry

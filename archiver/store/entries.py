@@ -169,6 +169,15 @@ def call_digest(archive_id: str, call_id: str) -> str:
     return hmac.digest(archive_id.encode(), call_id.encode(), "sha256").hex()
 
 
+def expiry_key(cutoff: datetime, seq: int) -> str:
+    """Capture needs only the cut-off, so that is in the key. The record's number keeps two of one cut-off apart."""
+    return f"{cutoff.isoformat()}/{seq}"
+
+
+def cutoff_in(expiry_key: str) -> datetime:
+    return datetime.fromisoformat(expiry_key.partition("/")[0])
+
+
 def endorsement_message(archive: str, previous_hash: str, new_key: str) -> bytes:
     return f"rotate {archive} {previous_hash} {new_key}\n".encode()
 

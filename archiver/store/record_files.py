@@ -11,7 +11,7 @@ from archiver.ranges import Ranges
 from archiver.store import files
 from archiver.store.batch import Batch
 from archiver.store.entries import RecordFile
-from archiver.store.parquet import FULL_FILE_BYTES, ParquetSink
+from archiver.store.parquet import FULL_FILE_BYTES, ParquetSink, row_groups
 from archiver.store.records import SCHEMA, Record, from_arrow
 
 _ROW_GROUP_BYTES = 3 << 20
@@ -59,6 +59,13 @@ def read_records(root: Path, live: Sequence[RecordFile], wanted: Ranges) -> Iter
         if ranges.within(wanted, file.first, file.end):
             for first, rows, pieces in _row_groups_with(root, file, wanted):
                 yield from from_arrow(pa.concat_tables(rows[low - first : high - first] for low, high in pieces))
+
+
+def read_subjects(root: Path, file: RecordFile) -> Iterator[str]:
+    """The ids of the calls that a file has records about. Some come more than once."""
+    files.check_sha256(root, file.path, file.sha256)
+    for rows in row_groups(root / file.path, ["subject"]):
+        yield from filter(None, set(rows["subject"].to_pylist()))
 
 
 def _row_groups_with(root: Path, file: RecordFile, wanted: Ranges) -> Iterator[tuple[int, pa.Table, Ranges]]:
