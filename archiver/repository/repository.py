@@ -9,7 +9,7 @@ from typing import Self
 import duckdb
 
 from archiver import ranges
-from archiver.errors import ArchiverError, CheckFailedError, DamagedFileError, LockedError, UsageError
+from archiver.errors import ArchiverError, CheckFailedError, DamagedFileError, UsageError
 from archiver.index.follower import Index
 from archiver.repository import leftovers, spares
 from archiver.repository.followers import Followers
@@ -17,6 +17,7 @@ from archiver.repository.keys import KeyFiles
 from archiver.repository.known_damage import KnownDamage
 from archiver.repository.staging import Staging
 from archiver.repository.transaction import Transaction
+from archiver.repository.writer_lock import take_lock
 from archiver.store import files
 from archiver.store.batch import Batch
 from archiver.store.entries import Capture, Details, Entry, HoldChange, RecordFile, Rewrite, Rotation, Timestamp
@@ -30,7 +31,6 @@ from archiver.store.stubs import named_by, stubs_named_by, with_stubs
 from archiver.tables import manifest as manifests
 from archiver.times import utc_now
 
-LOCK = "lock"
 _MOST_SMALL_FILES = 48
 Clock = Callable[[], datetime]
 
@@ -41,13 +41,8 @@ def locked(root: Path) -> Iterator[Staging]:
     root = root.resolve()
     if newest_number(root) is None and not files.names_in(root / "records"):
         raise NoArchiveError(root)
-    with closing(Staging(root)) as staging:
-        try:
-            lock = staging.lock(LOCK)
-        except BlockingIOError:
-            raise LockedError(f"Another archiver is writing to {root}. Try again when it has finished.") from None
-        with closing(lock):
-            yield staging
+    with closing(Staging(root)) as staging, closing(take_lock(staging)):
+        yield staging
 
 
 class Repository:

@@ -35,7 +35,7 @@ def rotate_key(config: Config, lost: bool, new_key_path: Path | None) -> Rotated
             _refuse_unless_lost(keys, head.key, new)
         if new_key_path:
             _refuse_unfit_key(log, new, new_key_path)
-        owner = Owner.of(keys.path) if keys.path.exists() else repository.owner
+        owner = Owner.of(keys.path) if keys.path.exists() else repository.owner.alone()
         is_installable = _prepare_to_install(keys, new, owner, is_supplied=new_key_path is not None)
         _allow(keys, [old, new] if old else [new], owner)
 

@@ -22,7 +22,7 @@ class Staging:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.owner = next((Owner.of(path) for path in (root / "log", root / "records") if path.exists()), None)
+        self.owner = Owner.of_archive(root)
         self.path = root / FOLDER / uuid.uuid4().hex
         self._names = count()
         try:
@@ -32,7 +32,7 @@ class Staging:
                 files.make_directory(self.path, self.owner)
                 self._lock = Lock(self.path)
         except PermissionError as error:
-            if not self.owner or self.owner.user == os.geteuid():
+            if self.owner.user == os.geteuid():
                 raise
             raise UsageError(
                 f"{root} belongs to the user with id {self.owner.user}, who could not read what you write there. "
