@@ -86,6 +86,13 @@ def _explain(error: BaseException) -> str:
     return str(error)
 
 
+def is_interruption(error: BaseException | None) -> bool:
+    """Whether Ctrl-C or SIGTERM is behind it. DuckDB turns one that arrives during a query into a RuntimeError."""
+    if isinstance(error, KeyboardInterrupt) or (isinstance(error, RuntimeError) and str(error) == "Query interrupted"):
+        return True
+    return error is not None and is_interruption(error.__cause__)
+
+
 def keep_secret(secret: str) -> None:
     """Have `without_secrets` remove a secret that did not come from the environment."""
     _other_secrets.add(secret)

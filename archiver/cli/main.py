@@ -24,6 +24,7 @@ from archiver.errors import (
     PartlyDoneError,
     UsageError,
     describe,
+    is_interruption,
     nearest_hint,
 )
 from archiver.version import VERSION
@@ -122,6 +123,9 @@ def _show_unexpected(kind: type[BaseException], error: BaseException, traceback:
     from archiver.cli.diagnostics import traceback_of
     from archiver.cli.printing import say
 
+    if is_interruption(error):
+        say("Aborted!")  # As click says it.
+        return
     if verbose:
         say(traceback_of(error))
     step = "Please report it, with the traceback" + (" above." if verbose else " that `archiver --verbose` adds.")

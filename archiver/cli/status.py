@@ -12,6 +12,7 @@ from archiver.text import plural
 from archiver.times import format_duration, format_time, parse_duration, utc_now
 
 _GAPS_SHOWN_PER_KIND = 3
+_SHORTFALLS_SHOWN = 10
 _LONG_TO_HOLD_THE_LOCK = timedelta(hours=1)
 
 
@@ -35,10 +36,20 @@ def command(locations: Locations, max_age: str | None, as_json: bool, prometheus
     elif as_json:
         show_json(status)
     else:
-        for show_part in (_show_snapshot, _show_jobs, _show_agents, _show_backlog, _show_gaps, _show_damage):
-            show_part(status)
+        _show_all(status)
     if status.stale:
         raise CheckFailedError(_why_stale(status, str(max_age)))
+
+
+def _show_all(status: Status) -> None:
+    _show_snapshot(status)
+    _show_jobs(status)
+    _show_agents(status)
+    _show_coverage(status)
+    _show_backlog(status)
+    _show_gaps(status)
+    _show_holds(status)
+    _show_damage(status)
 
 
 def _when(moment: datetime | None, status: Status) -> str:
@@ -86,6 +97,26 @@ def _show_agents(status: Status) -> None:
     if rows := [(agent.name or agent.agent_id, _when(agent.last_complete, status)) for agent in status.agents]:
         show_table(["agent", "last complete capture"], rows)
         show()
+
+
+def _show_coverage(status: Status) -> None:
+    if not status.coverage:
+        show("Coverage: could not check, because of the damage below.")
+        return
+    headline = status.coverage.headline
+    show_wrapped("Coverage: ", headline)
+    found = [shortfall.text for shortfall in status.coverage.shortfalls if shortfall.text not in headline]
+    for text in found[:_SHORTFALLS_SHOWN]:
+        show_wrapped("  - ", text)
+    if rest := found[_SHORTFALLS_SHOWN:]:
+        show(f'And {len(rest):,} more: archiver sql "FROM coverage"')
+
+
+def _show_holds(status: Status) -> None:
+    if status.holds:
+        show("Holds in force:")
+    for hold in status.holds:
+        show_wrapped("  - ", f"{hold.name}, placed {format_time(hold.placed_at)} by {hold.placed_by}: {hold.reason}")
 
 
 def _show_backlog(status: Status) -> None:

@@ -16,6 +16,7 @@ from archiver.errors import (
     PartlyDoneError,
     UsageError,
     describe,
+    is_interruption,
     nearest_hint,
 )
 from archiver.export.destination import STDOUT, is_local
@@ -73,6 +74,8 @@ def _run_all(config: Config, exports: list[ScheduledExport]) -> list[ExportResul
             with nullcontext() if _PLACEHOLDER in output else noticing_damage(exporter, config.archive, config, output):
                 results.append(ExportResult(name, True, _run_on_sound_tables(config, exporter, export)))
         except (ArchiverError, OSError) as error:
+            if is_interruption(error):
+                raise
             logger.info("The export %r did not succeed", name, exc_info=error if error.__cause__ else None)
             how = next((said for kind, said in _SHORT_OF_FAILURE.items() if isinstance(error, kind)), "failed")
             message = f"The export {name!r} {how}, and will be tried again. {describe(error)}"

@@ -45,7 +45,7 @@ def read_jobs(
         uses[name] += 1  # Prometheus refuses two series with the same labels.
         jobs.append(job("export", name if uses[name] == 1 else f"{name} ({uses[name]})", history))
     timestamps = job_history.read_history(root, job_history.TIMESTAMPS)
-    if timestamps.last_attempt:
+    if config.timestamps if config else timestamps.last_attempt:
         jobs.append(job("timestamps", "timestamps", timestamps))
     return [*jobs, job("verify", "verify", job_history.read_history(root, job_history.VERIFY))]
 

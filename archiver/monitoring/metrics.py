@@ -1,5 +1,6 @@
 """The status in Prometheus's text format. docs/operations.md lists the metrics."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -57,6 +58,11 @@ def as_metrics(status: Status) -> str:
         ("open_gaps", "Things that are known to be missed.", status.open_gaps),
     ):
         metrics.several(name, about, ["kind"], [([kind], count) for kind, count in counts.items()])
+    if status.coverage:
+        kinds = Counter(shortfall.kind for shortfall in status.coverage.shortfalls)
+        about = "Findings of time that is not covered, or of something lacking, since the first snapshot."
+        metrics.several("coverage_shortfalls", about, ["kind"], [([kind], count) for kind, count in kinds.items()])
+    metrics.one("holds_in_force", "Legal holds that have not been released.", len(status.holds))
     metrics.one("damaged_files", "Files that are known to be damaged.", len(status.damage))
     metrics.one("lock_taken_timestamp_seconds", "When the writer took the lock; 0 if it is free.", status.locked_since)
     return generate_latest(metrics.registry).decode()

@@ -17,6 +17,7 @@ from archiver.queries.archive import Archive
 from archiver.repository.writer_lock import locked_since
 from archiver.store.damage import read_known_damage
 from archiver.store.log import Log
+from archiver.verification.coverage import Coverage, read_coverage
 
 _MOST_GAPS_LISTED = 100
 
@@ -25,6 +26,13 @@ class AgentStatus(Struct):
     agent_id: str
     name: str | None
     last_complete: datetime | None
+
+
+class Hold(Struct):
+    name: str
+    reason: str
+    placed_at: datetime
+    placed_by: str
 
 
 class Status(Struct):
@@ -41,6 +49,10 @@ class Status(Struct):
     jobs: list[Job]
     locked_since: datetime | None
     agents: list[AgentStatus]
+    coverage: Coverage | None
+    """None if damage has left the tables short of rows."""
+    holds: list[Hold]
+    """Those in force."""
     backlog: dict[str, int]
     open_gaps: dict[str, int]
     gaps: list[dict[str, Any]]
@@ -58,6 +70,8 @@ def read_status(root: Path, config: Config | None, now: datetime, max_age: timed
         last_complete = None if None in times else min(filter(None, times))
         jobs = read_jobs(log.root, config, capture_history(archive, last_complete), now, max_age)
         open_gaps, gaps = _open_gaps(archive)
+        coverage = None if archive.lacking else read_coverage(archive, now=now)
+        holds = archive.sql("SELECT name, reason, placed_at, placed_by FROM holds WHERE in_force ORDER BY 1").fetchall()
     counts = entry.capture.counts if entry.capture else {}
     return Status(
         archive=str(log.root),
@@ -71,6 +85,8 @@ def read_status(root: Path, config: Config | None, now: datetime, max_age: timed
         jobs=jobs,
         locked_since=locked_since(log.root),
         agents=agents,
+        coverage=coverage,
+        holds=[Hold(*hold) for hold in holds],
         backlog={name: counts.get(f"backlog_{name}", 0) for name in ("calls", "test_runs")},
         open_gaps=open_gaps,
         gaps=gaps,

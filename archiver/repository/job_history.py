@@ -88,7 +88,7 @@ def recording(root: Path, job: str) -> Iterator[None]:
 
 def forget(root: Path, job: str) -> None:
     with _as_far_as_possible(job):
-        files.remove(root / FOLDER / f"{job}.json")
+        (root / FOLDER / f"{job}.json").unlink(missing_ok=True)
 
 
 def _write(root: Path, job: str, history: History) -> None:
