@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
@@ -10,8 +10,9 @@ from archiver.call_ids import read_call_ids
 from archiver.capture.snapshot import Outcome, take_snapshot
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import say, show_json
+from archiver.cli.progress import showing_progress
 from archiver.config import Config
-from archiver.errors import CheckFailedError, LockedError, PartlyDoneError
+from archiver.errors import CheckFailedError, LockedError, PartlyDoneError, is_interruption
 from archiver.export.schedule import forget_removed_exports
 from archiver.repository import job_history
 from archiver.store.log import NoArchiveError
@@ -44,7 +45,8 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
         if quiet:  # Overlapping runs are routine under cron, and `status` tells of a lock that is held too long.
             raise LockedError from None
         raise
-    exports = _run_exports(config, outcome)
+    with nullcontext() if quiet else showing_progress():
+        exports = _run_exports(config, outcome)
     problems = _problems(outcome, exports)
     if as_json:
         _show_json(outcome, problems, exports)
@@ -96,7 +98,9 @@ def _run_exports(config: Config, outcome: Outcome) -> list["ExportResult"]:
         if outcome.error:
             return scheduled.run_after_a_failure(config, with_mirrors=True)
         return scheduled.run_scheduled(config)
-    except KeyboardInterrupt:
+    except BaseException as error:
+        if not is_interruption(error):
+            raise
         raise PartlyDoneError(
             f"Snapshot {outcome.snapshot} is stored, but a signal stopped its exports. The next snapshot runs them."
         ) from None

@@ -4,34 +4,29 @@ import base64
 import errno
 import hashlib
 import io
+import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from itertools import islice
-from typing import IO, Any, TypeVar
+from contextlib import suppress
+from functools import partial
+from typing import IO, Any
 
-import boto3
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 import archiver
-from archiver_s3.failures import code_of
+from archiver_s3.connection import connect
+from archiver_s3.deleting import Deleter
+from archiver_s3.failures import code_of, is_conflict, is_unsupported
+from archiver_s3.retrying import Download, retrying
 from archiver_s3.settings import Settings
 
-T = TypeVar("T")
 PART_BYTES = 8 << 20
 """Anything larger goes up in parts."""
 _MOST_PARTS = 10_000
-_MOST_DELETIONS = 1000
 _THREADS = 8
 _ABSENT = ("NoSuchKey", "404")
-
-
-def _batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
+logger = logging.getLogger(__name__)
 
 
 def sha256_of(stream: IO[bytes]) -> str:
@@ -53,6 +48,12 @@ def _use_md5(request: Any, **_: object) -> None:
     request.headers["Content-MD5"] = _digest("md5", request.body)
 
 
+def _log_response(event_name: str, response_dict: Any, exception: Exception | None, context: Any, **_: object) -> None:
+    outcome = response_dict["status_code"] if response_dict else type(exception).__name__
+    attempt = context.get("retries", {}).get("attempt", 1)
+    logger.debug("%s: %s%s", event_name.rpartition(".")[2], outcome, f" (retry {attempt - 1})" if attempt > 1 else "")
+
+
 class Bucket:
     """The objects under one prefix, by their names below it. It is an `archiver.Storage`."""
 
@@ -60,18 +61,10 @@ class Bucket:
         self.settings = settings
         self.url = f"s3://{bucket}/{prefix}".rstrip("/")
         self._bucket, self._prefix = bucket, f"{prefix}/" if prefix else ""
-        self._versions_read: dict[str, str | None] = {}
-        # boto3's own checksums travel in trailers, which many stores cannot read. Ours go in headers.
-        config = Config(
-            request_checksum_calculation="when_required",
-            response_checksum_validation="when_required",
-            retries={"mode": "standard"},
-            connect_timeout=10,
-        )
-        try:
-            self._s3 = boto3.Session().client("s3", config=config)
-        except ValueError as error:
-            raise archiver.UsageError(f"{error}. Check AWS_ENDPOINT_URL and the region.") from None
+        self._s3 = connect()
+        self._deleter = Deleter(self._s3, bucket)
+        if logger.isEnabledFor(logging.DEBUG):
+            self._s3.meta.events.register("response-received.s3", _log_response)
         if settings.checksum == "md5":
             self._s3.meta.events.register("before-sign.s3.DeleteObjects", _use_md5)
 
@@ -84,23 +77,25 @@ class Bucket:
             yield from map(self._name, page.get("Contents", []))
 
     def copies(self, folder: str, after: str = "") -> Iterator[archiver.StoredCopy]:
-        start = {"KeyMarker": self._prefix + after} if after else {}
-        for page in self._pages("list_object_versions", folder, start):
-            for kind in ("Versions", "DeleteMarkers"):
-                for item in page.get(kind, []):
-                    is_marker = kind == "DeleteMarkers"
-                    yield archiver.StoredCopy(self._name(item), item["VersionId"], item["IsLatest"], is_marker)
-
-    def open(self, name: str) -> closing[IO[bytes]]:
         try:
-            found = self._s3.get_object(**self._at(name))
+            yield from self._versions(folder, after)
+        except ClientError as error:
+            if not is_unsupported(error):
+                raise
+            if self._keeps_versions():
+                raise archiver.ArchiverError(
+                    f"{self.url} keeps old versions but cannot list them, so erased content could not be deleted. "
+                    "Mirror to a bucket without versioning."
+                ) from error
+            yield from map(archiver.StoredCopy, self.names(folder, after))
+
+    def open(self, name: str) -> IO[bytes]:
+        try:
+            return io.BufferedReader(Download(name, partial(self._s3.get_object, **self._at(name))))
         except ClientError as error:
             if code_of(error) in _ABSENT:
                 raise FileNotFoundError(errno.ENOENT, "No such object", f"{self.url}/{name}") from None
             raise
-        if "/" not in name:  # Only files at the top are ever replaced.
-            self._versions_read[name] = found.get("VersionId")
-        return closing(found["Body"])
 
     def sha256(self, name: str, version: str | None = None) -> str | None:
         at = self._at(name) | ({"VersionId": version} if version else {})
@@ -112,7 +107,9 @@ class Bucket:
             raise
         if noted:
             return noted
-        with closing(self._s3.get_object(**at)["Body"]) as body:  # Another tool put it there.
+        with io.BufferedReader(
+            Download(name, partial(self._s3.get_object, **at))
+        ) as body:  # Another tool put it there.
             return sha256_of(body)
 
     def create(self, name: str, stream: IO[bytes], sha256: str) -> None:
@@ -122,12 +119,16 @@ class Bucket:
         details |= self.settings.lock_arguments() if locked else {}
         condition = {"IfNoneMatch": "*"} if self.settings.conditional_writes else {}
         size = stream.seek(0, io.SEEK_END)
-        stream.seek(0)
-        try:
+
+        def send() -> None:
             if size > PART_BYTES:
                 self._create_in_parts(name, stream, size, details, condition)
             else:
+                stream.seek(0)
                 self._s3.put_object(**self._at(name), **self._checked(stream.read()), **details, **condition)
+
+        try:
+            retrying(name, is_conflict)(send)
         except ClientError as error:
             # A retry of a write that did arrive also ends here.
             if code_of(error) != "PreconditionFailed" or (found := self.sha256(name)) is None:
@@ -136,19 +137,14 @@ class Bucket:
                 raise FileExistsError(errno.EEXIST, "The object has other content", f"{self.url}/{name}") from None
 
     def replace(self, name: str, content: bytes) -> None:
-        self._s3.put_object(**self._at(name), **self._checked(content), **self.settings.encryption_arguments())
-        if (earlier := self._versions_read.pop(name, None)) and earlier != "null":  # S3 writes over that one.
-            self.delete([archiver.StoredCopy(name, earlier)])
+        request = {**self._at(name), **self._checked(content), **self.settings.encryption_arguments()}
+        if retrying(name, is_conflict)(self._s3.put_object, **request).get("VersionId", "null") != "null":
+            self.delete([copy for copy in self.copies(name) if copy.name == name and not copy.is_latest])
 
     def delete(self, copies: Sequence[archiver.StoredCopy]) -> list[archiver.StoredCopy]:
         """Delete for good, never past a lock. Returns the copies that the store kept."""
-        kept = []
-        for batch in _batched(copies, _MOST_DELETIONS):
-            objects = [{"Key": self._prefix + copy.name, "VersionId": copy.version} for copy in batch]
-            answer = self._s3.delete_objects(Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True})
-            refused = {(self._name(item), item.get("VersionId") or "null") for item in answer.get("Errors", [])}
-            kept += [copy for copy in batch if (copy.name, copy.version) in refused]
-        return kept
+        kept = self._deleter.delete([(self._prefix + copy.name, copy.version) for copy in copies])
+        return [copy for copy in copies if (self._prefix + copy.name, copy.version) in kept]
 
     def abandon_uploads(self, start: str, wanted: Callable[[str], bool]) -> None:
         """Drop the parts of unfinished uploads whose names begin with `start`."""
@@ -156,6 +152,22 @@ class Bucket:
             for upload in page.get("Uploads", []):
                 if upload["Key"].startswith(self._prefix + start) and wanted(name := self._name(upload)):
                     self._s3.abort_multipart_upload(**self._at(name), UploadId=upload["UploadId"])
+
+    def _versions(self, folder: str, after: str) -> Iterator[archiver.StoredCopy]:
+        start = {"KeyMarker": self._prefix + after} if after else {}
+        for page in self._pages("list_object_versions", folder, start):
+            for kind in ("Versions", "DeleteMarkers"):
+                for item in page.get(kind, []):
+                    is_marker = kind == "DeleteMarkers"
+                    yield archiver.StoredCopy(self._name(item), item["VersionId"], item["IsLatest"], is_marker)
+
+    def _keeps_versions(self) -> bool:
+        try:
+            return "Status" in self._s3.get_bucket_versioning(Bucket=self._bucket)
+        except ClientError as error:
+            if is_unsupported(error) or code_of(error) == "AccessDenied":  # R2 denies it to a token for objects.
+                return False
+            raise
 
     def _create_in_parts(
         self, name: str, stream: IO[bytes], size: int, details: dict[str, Any], condition: dict[str, str]
@@ -184,8 +196,10 @@ class Bucket:
             raise
 
     def _checked(self, content: bytes) -> dict[str, Any]:
-        field = {"sha256": "ChecksumSHA256", "md5": "ContentMD5"}[self.settings.checksum]
-        return {"Body": content, field: _digest(self.settings.checksum, content)}
+        """S3 asks for Content-MD5 or a named algorithm on whatever goes up under Object Lock."""
+        if self.settings.checksum == "md5":
+            return {"Body": content, "ContentMD5": _digest("md5", content)}
+        return {"Body": content, "ChecksumAlgorithm": "SHA256", "ChecksumSHA256": _digest("sha256", content)}
 
     def _pages(self, operation: str, start: str, arguments: dict[str, str]) -> Iterator[dict[str, Any]]:
         paginator = self._s3.get_paginator(operation)

@@ -9,6 +9,7 @@ import archiver
 
 _CREDENTIALS = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
 _PERMISSIONS = "Check the credentials, and that their policy has the permissions in docs/s3.md."
+_REGION = "Set AWS_REGION to the bucket's region."
 _STEP_BY_CODE = {
     "NoSuchBucket": "Create the bucket, or check its name and AWS_ENDPOINT_URL.",
     "InvalidAccessKeyId": _CREDENTIALS,
@@ -18,6 +19,10 @@ _STEP_BY_CODE = {
     "AccessDenied": _PERMISSIONS,
     "403": _PERMISSIONS,
     "RequestTimeTooSkewed": "Set this machine's clock.",
+    "AuthorizationHeaderMalformed": _REGION,
+    "PermanentRedirect": _REGION,
+    "IllegalLocationConstraintException": _REGION,
+    "InvalidRegion": _REGION,
     "InvalidObjectState": "Bring the objects back from cold storage first.",
 }
 _CHECKSUMS = "If this store lacks SHA-256 checksums, add --checksum md5."
@@ -30,10 +35,38 @@ _STEP_BY_WORD = {
     "if-none-match": _CONDITIONS,
 }
 _UNSUPPORTED = ("NotImplemented", "501", "InvalidArgument", "InvalidRequest", "400")
+_NO_SUCH_OPERATION = (*_UNSUPPORTED, "MethodNotAllowed", "405", "MalformedXML", "MalformedMultiObjectDeleteRequest")
+_PASSING = ("InternalError", "ServiceUnavailable", "SlowDown", "RequestTimeout", "OperationAborted")
 
 
 def code_of(error: exceptions.ClientError) -> str:
     return str(error.response.get("Error", {}).get("Code", ""))
+
+
+def is_unsupported(error: exceptions.ClientError) -> bool:
+    """Whether the store lacks the operation altogether."""
+    return code_of(error) in _NO_SUCH_OPERATION
+
+
+def is_passing(error: BaseException) -> bool:
+    return isinstance(error, exceptions.ClientError) and code_of(error) in _PASSING
+
+
+def is_conflict(error: BaseException) -> bool:
+    """Another request for the same name was under way."""
+    response = error.response if isinstance(error, exceptions.ClientError) else {}
+    return bool(response.get("ResponseMetadata", {}).get("HTTPStatusCode") == 409)
+
+
+def _connection_failure(url: str, error: Exception) -> archiver.ArchiverError:
+    reason, step = str(error), "Check the network and AWS_ENDPOINT_URL, and run it again."
+    if "Invalid header value" in reason:  # The rest of that message is the value.
+        return archiver.UsageError("The AWS credentials hold a line break. Correct them where they are kept.")
+    if isinstance(error, exceptions.ProxyConnectionError) or "proxy" in reason.lower():
+        step = "Check HTTPS_PROXY and HTTP_PROXY, which for S3 cannot be SOCKS proxies, or add the host to NO_PROXY."
+    elif isinstance(error, exceptions.SSLError):
+        step = "If a private authority signed its certificate, add that to the system's store or to AWS_CA_BUNDLE."
+    return archiver.ArchiverError(f"The connection to {url} failed ({reason}). {step}")
 
 
 def _next_step(code: str, said: str, writing: bool) -> str:
@@ -58,8 +91,6 @@ def translated(url: str) -> Iterator[None]:
     except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError) as error:
         raise archiver.UsageError(f"No complete AWS credentials were found. {_CREDENTIALS}") from error
     except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError) as error:
-        raise archiver.ArchiverError(
-            f"The connection to {url} failed ({error}). Check the network and AWS_ENDPOINT_URL, and run it again."
-        ) from error
+        raise _connection_failure(url, error) from error
     except exceptions.BotoCoreError as error:
         raise archiver.UsageError(f"Cannot use {url}: {str(error).rstrip('.')}. Check the AWS settings.") from error

@@ -12,6 +12,7 @@ import archiver
 from archiver_s3.bucket import Bucket, sha256_of
 
 MANIFEST = "manifest.json"
+_MOST_BYTES_IN_MEMORY = 16 << 20
 
 
 def publish(export: archiver.Export, bucket: Bucket) -> str:
@@ -21,8 +22,14 @@ def publish(export: archiver.Export, bucket: Bucket) -> str:
     snapshot_folder = f"snapshot-{archive.snapshot:09}"
     # A listing fails with a reason where HEAD gives none, and does so before the rows are written out.
     next(bucket.names(f"{snapshot_folder}/"), None)
-    with tempfile.TemporaryFile() as data:
-        count = archiver.write_csv(rows, data) if suffix == "csv" else archiver.write_jsonl(rows, data)
+    with tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as data:
+        try:
+            count = archiver.write_csv(rows, data) if suffix == "csv" else archiver.write_jsonl(rows, data)
+        except OSError as error:
+            raise archiver.ArchiverError(
+                f"The rows are gathered in a temporary file before they go up, and that failed ({error.strerror}). "
+                "Set TMPDIR to a writable folder with room."
+            ) from error
         size = data.tell()
         data.seek(0)
         sha256 = sha256_of(data)

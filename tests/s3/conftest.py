@@ -12,6 +12,7 @@ import pytest
 
 from archiver.repository import repository
 from archiver.store.log import Log
+from archiver_s3 import retrying
 from archiver_s3.bucket import PART_BYTES
 from tests.project import ROOT, require_tool
 from tests.s3.store import Proxy, Store
@@ -65,6 +66,7 @@ def proxy(minio_port, monkeypatch, nothing_leaves_this_machine):
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", USER)
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", PASSWORD)
         monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+        monkeypatch.setattr(retrying, "FIRST_BACKOFF_SECONDS", 0.001)
         yield server
         server.shutdown()
 
@@ -112,9 +114,9 @@ def eager_packing(monkeypatch):
 
 @pytest.fixture
 def large_file(project, seeded):
-    """The first record file, with enough noise in it to go up in parts."""
+    """A record file with enough noise in it to go up in parts."""
     project.org.correct(*seeded.cell, explanation=base64.b64encode(os.urandom(PART_BYTES + (1 << 20))).decode())
     project.snapshot()
-    [file] = Log(project.archive).record_files()
+    file = max(Log(project.archive).record_files(), key=lambda file: file.size)
     assert file.size > PART_BYTES
     return file

@@ -1,6 +1,7 @@
 """A bucket on the tests' MinIO server, and a proxy in front of it that watches and spoils requests."""
 
 import http.client
+import itertools
 import threading
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +16,12 @@ class Request(NamedTuple):
     name: str
     query: str
     headers: dict
+
+
+def first(count, chosen):
+    """Narrows a choice of requests to the first few."""
+    seen = itertools.count()
+    return lambda request: chosen(request) and next(seen) < count
 
 
 def refusal(status, code, message="Refused"):
@@ -46,6 +53,8 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in answer_headers:
             self.send_header(name, value)
         self.end_headers()
+        if self.server.cut(request):
+            content, self.close_connection = content[: len(content) // 2], True
         self.wfile.write(b"" if self.command == "HEAD" else content)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
@@ -56,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Proxy(ThreadingHTTPServer):
-    request_queue_size = 64
+    request_queue_size = 128
 
     def __init__(self, minio_port):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -68,6 +77,8 @@ class Proxy(ThreadingHTTPServer):
         self.requests = []
         self.intercept = lambda request: None
         """Sees each request first, and may answer it with a status and a body."""
+        self.cut = lambda request: False
+        """Chooses the answers of which only the first half arrives."""
 
     def writes(self):
         return [request for request in self.requests if request.method not in ("GET", "HEAD")]

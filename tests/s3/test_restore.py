@@ -45,7 +45,7 @@ def test_a_restore_gives_the_same_head_and_trail_and_snapshots_go_on(mirrored, s
 
 def test_a_restore_with_no_config_says_what_is_unchecked_and_how_to_go_on(mirrored, store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    said = run_cli("restore", store.url, "archive").stderr
+    said = run_cli("restore", store.url, "archive", code=3).stderr
     assert "anyone could have signed" in said
     assert fingerprint(Log(mirrored.archive).head.key) in said
     (tmp_path / "archive.toml").write_text('archive = "archive"')

@@ -27,7 +27,7 @@ class FolderStorage:
             name = folder + child
             if name < after[: len(name)]:
                 continue
-            if (self._path / name).is_dir():
+            if not name.endswith(".entry") and (self._path / name).is_dir():  # A long log has too many to look at.
                 yield from self.names(f"{name}/", after)
             elif name > after:
                 yield name

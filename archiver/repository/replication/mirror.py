@@ -6,14 +6,15 @@ then the deletion of what those entries retired, then the bookmark.
 
 import hashlib
 import io
+from functools import partial
 from pathlib import Path
 
-from archiver.background import concurrently
 from archiver.errors import ArchiverError, CheckFailedError, DamagedFileError, PartlyDoneError, UsageError
 from archiver.repository.replication import layout
 from archiver.repository.replication.layout import Bookmark
 from archiver.repository.replication.storage import Storage
 from archiver.repository.replication.sweep import may_have_erased_content, sweep
+from archiver.repository.replication.transfer import ENTRIES_AT_ONCE, FILES_AT_ONCE, counted, for_each
 from archiver.store import files
 from archiver.store.entries import RecordFile, entry_path, written_for
 from archiver.store.log import Log
@@ -59,7 +60,8 @@ def _mirror_once(log: Log, storage: Storage, recheck: bool) -> str:
     if 0 in entries:  # It claims the place, so that two archives cannot both begin there.
         _send_entry(log, storage, 0)
     sent_files = _send_files(log, storage, start)
-    concurrently(lambda number: _send_entry(log, storage, number), filter(None, entries))
+    later = [number for number in entries if number]
+    for_each("Sending log entries", partial(_send_entry, log, storage), later, ENTRIES_AT_ONCE)
     for name in large:  # One by one, since MinIO lists uploads only by their whole name.
         storage.abandon_uploads(name, lambda name: True)
 
@@ -131,7 +133,7 @@ def _survey(log: Log, start: int) -> tuple[list[str], list[str]]:
     retired: list[str] = []
     large: list[str] = []
     before = sound_entry(log.root, start - 1) if start else None
-    for number in range(start, log.head.number + 1):
+    for number in counted("Checking log entries", range(start, log.head.number + 1)):
         entry = sound_entry(log.root, number)
         key = entry.rotation.retired_key if entry.rotation else entry.key
         if before and (entry.previous, key) != (log.hash(number - 1), before.key):
@@ -157,26 +159,26 @@ def _send_entry(log: Log, storage: Storage, number: int) -> None:
 def _send_files(log: Log, storage: Storage, start: int) -> list[RecordFile]:
     """Only live files go: a retired one may have erased content, and its records are in its replacement."""
 
-    def is_lacking(file: RecordFile) -> bool:
-        if (found := storage.sha256(file.path)) not in (None, file.sha256):
-            raise _occupied(storage, file.path, "Move it away, and run this again with --recheck.")
-        return found is None
+    sent = []
 
-    def send(file: RecordFile) -> None:
+    def send_if_lacking(file: RecordFile) -> None:
+        if (found := storage.sha256(file.path)) == file.sha256:
+            return
+        if found:
+            raise _occupied(storage, file.path, "Move it away, and run this again with --recheck.")
         files.check_sha256(log.root, file.path, file.sha256)
         with (log.root / file.path).open("rb") as stream:
             try:
                 storage.create(file.path, stream, file.sha256)
             except FileExistsError:
                 raise _occupied(storage, file.path, f"Something else is writing there. {_ELSEWHERE}") from None
+        sent.append(file)
 
     new = [file for file in log.record_files() if (written_for(file.path) or 0) >= start]
-    lacking = [file for file, is_so in zip(new, concurrently(is_lacking, new), strict=True) if is_so]
-    concurrently(send, (file for file in lacking if file.size <= _LARGE_FILE_BYTES))
-    for file in lacking:
-        if file.size > _LARGE_FILE_BYTES:
-            send(file)
-    return lacking
+    small, large = [f for f in new if f.size <= _LARGE_FILE_BYTES], [f for f in new if f.size > _LARGE_FILE_BYTES]
+    for_each("Sending small record files", send_if_lacking, small, FILES_AT_ONCE)
+    for_each("Sending large record files", send_if_lacking, large, at_once=1)
+    return sent
 
 
 def _occupied(storage: Storage, name: str, next_step: str) -> ArchiverError:

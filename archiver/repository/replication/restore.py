@@ -1,30 +1,24 @@
 """Making a working archive from a mirror. Nothing in the mirror is trusted until it has been verified."""
 
-import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from archiver.background import concurrently
-from archiver.errors import CheckFailedError, UsageError
+from archiver.errors import ArchiverError, CheckFailedError, UsageError
 from archiver.repository.keys import KeyFiles
-from archiver.repository.replication import layout
+from archiver.repository.replication import layout, workspace
 from archiver.repository.replication.storage import Storage
+from archiver.repository.replication.transfer import progress
 from archiver.repository.replication.unpacking import LaterFiles
 from archiver.repository.repository import Repository
-from archiver.store import files
 from archiver.store.entries import entry_path, written_for
 from archiver.store.files import Owner
-from archiver.store.log import Log, refuse_inside_an_archive
+from archiver.store.log import Log
 from archiver.store.signers import Signer
 from archiver.store.signing import sound_entry
 from archiver.verification.report import Report
 from archiver.verification.verify import verify_archive
 
-_WORKSPACE = ".restoring"
 _MOST_FAULTS_SHOWN = 3
 
 
@@ -47,17 +41,20 @@ def restore(
     against: str | None,
     up_to: int | None,
 ) -> Restored:
-    with _workspace(directory) as root:
+    workspace.refuse_unless_free(directory)
+    download = _Download(storage, directory / workspace.FOLDER, up_to)
+    with workspace.opened(directory, Owner.of(keys.path) if keys and keys.path.exists() else None) as root:
         try:
-            download = _Download(storage, root, up_to)
             entry = download.fetch(keys)
+            progress.info("Verifying")
             report = verify_archive(root, signers, against)
         except CheckFailedError as error:
             raise _refusal(storage, [str(error)]) from None
         if failed := {name: verdict.faults for name, verdict in report.verdicts.items() if verdict.faults}:
             raise _refusal(storage, [fault for faults in failed.values() for fault in faults], [*failed] == ["signer"])
-        if keys and keys.path.exists():
-            _hand_over(directory, Owner.of(keys.path))
+        if report.verdicts["chain"].result != "passed":
+            raise ArchiverError(f"What was fetched could not be verified. {report.verdicts['chain'].summary}")
+    progress.info("Building the tables")
     with Repository.open(directory, keys) as repository:
         repository.rebuild_followers()
         return Restored(repository.log, report, repository.has_key, download.newest > entry, download.shortfall(entry))
@@ -85,10 +82,7 @@ class _Download:
         first_absent = next(number for number in count() if number not in present)
         if first_absent == 0:
             raise CheckFailedError(f"{entry_path(0)} is missing.")
-        names = [entry_path(number) for number in self._wanted]
-        for shard in {(root / name).parent for name in names}:
-            files.make_directory(shard)
-        concurrently(lambda name: layout.download(self._storage, name, root / name), names)
+        workspace.fetch_entries(self._storage, root, self._wanted)
         whole = Log(root)
         self._last_erasure = whole.head.last_erasure
         unbroken = whole.up_to(first_absent - 1)
@@ -107,9 +101,7 @@ class _Download:
                 sound_entry(root, number)
                 (root / entry_path(number)).unlink()
         log = Log(root)
-        # An entry is read only if its paths are plain names in records/, so none leads outside.
-        stored = [file.path for file in log.record_files() if file not in lacking]
-        concurrently(lambda name: layout.download(self._storage, name, root / name), stored)
+        workspace.fetch_record_files(self._storage, root, [file for file in log.record_files() if file not in lacking])
         later_files.put_back(log, lacking, keys)
         return entry
 
@@ -156,44 +148,9 @@ def _newest_with_its_files(log: Log, available: set[str]) -> int:
     return newest
 
 
-def _hand_over(directory: Path, owner: Owner) -> None:
-    """What root restores goes to whoever has the key, since they are the one to go on with it."""
-    if os.geteuid() == 0 and owner.user != 0:
-        for path in [directory, *directory.rglob("*")]:
-            files.give(path, owner)
-
-
 def _refusal(storage: Storage, faults: list[str], only_the_signer: bool = False) -> CheckFailedError:
     step = "Recover the objects' earlier versions if the store keeps them, and run `archiver restore` again."
     if only_the_signer:
         step = "If this archive has other keys than you expected, run `archiver restore` with its --signers file."
     shown = " ".join(faults[:_MOST_FAULTS_SHOWN])
     return CheckFailedError(f"{storage.url} failed verification, and nothing was restored. {shown} {step}")
-
-
-@contextmanager
-def _workspace(directory: Path) -> Iterator[Path]:
-    """A folder inside `directory`, which may be a mount point. The log moves out last, and makes it an archive."""
-    refuse_inside_an_archive(directory)
-    root, is_new = directory / _WORKSPACE, not directory.exists()
-    found = set(files.names_in(directory)) - {"lost+found"}
-    # A restore that was killed leaves the workspace, and perhaps the records that it had moved out.
-    if found not in (set(), {_WORKSPACE}, {_WORKSPACE, "records"}):
-        raise UsageError(f"{directory} is not empty. Restore to a new folder, or move this one away.")
-    for name in sorted(found, reverse=True):
-        shutil.rmtree(directory / name)
-    directory.mkdir(parents=True, exist_ok=True)
-    files.make_private(directory)
-    try:
-        for folder in (root, root / "log", root / "records"):
-            folder.mkdir(mode=0o700)
-        yield root
-        for folder in (root / "records", *(root / "log").iterdir(), root / "log"):
-            files.sync(folder)
-        for name in ("records", "log"):
-            (root / name).rename(directory / name)
-            files.sync(directory)
-    finally:
-        shutil.rmtree(root, ignore_errors=True)
-        if is_new and not any(directory.iterdir()):
-            directory.rmdir()
