@@ -67,7 +67,7 @@ def _run_all(config: Config, exports: list[ScheduledExport]) -> list[ExportResul
         name, failure = name_of(export), None
         logger.info("Running the export %r", name)
         try:
-            exporter, output = plugins.exporter(export.exporter), _full_output(config, export.output)
+            exporter, output = plugins.exporter(export.exporter), full_output(config, export.output)
             if is_local(output) and output in outputs:
                 raise UsageError(f"An earlier [[export]] writes {output} too. Give each an output of its own.")
             outputs.add(output)
@@ -141,15 +141,15 @@ def _run(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
         return done
 
 
-def _full_output(config: Config, output: str) -> str:
+def full_output(config: Config, output: str) -> str:
     return str(config.path.parent / Path(output).expanduser()) if is_local(output) else output
 
 
 def _numbered(config: Config, template: str, archive: Archive) -> str:
     """After going back to a backup, snapshot numbers come again. What was delivered under one is never replaced."""
-    output = _full_output(config, template.replace(_PLACEHOLDER, str(archive.snapshot)))
+    output = full_output(config, template.replace(_PLACEHOLDER, str(archive.snapshot)))
     if _PLACEHOLDER in template and is_local(output) and (Path(output).is_file() or files.names_in(Path(output))):
-        return _full_output(config, template.replace(_PLACEHOLDER, f"{archive.snapshot}-{archive.snapshot_hash[:8]}"))
+        return full_output(config, template.replace(_PLACEHOLDER, f"{archive.snapshot}-{archive.snapshot_hash[:8]}"))
     return output
 
 

@@ -52,7 +52,7 @@ def _mirror_once(log: Log, storage: Storage, recheck: bool) -> str:
         last, stored = None, layout.entry_numbers(storage)
     if stored and max(stored) > log.head.number:  # A later snapshot may have been mirrored since the log was read.
         log = Log(log.root)
-    _refuse_another_history(log, storage, stored)
+    refuse_another_history(log, storage, stored)
     start = last.entry + 1 if last else 0
     retired, large = _survey(log, start)
 
@@ -99,7 +99,7 @@ def _summary(entries: int, sent_files: list[RecordFile], deleted: int, kept: int
     return said
 
 
-def _refuse_another_history(log: Log, storage: Storage, stored: set[int]) -> None:
+def refuse_another_history(log: Log, storage: Storage, stored: set[int]) -> None:
     """Each entry has the hash of the one before, so the newest speaks for all."""
     if not stored:
         if any(map(written_for, storage.names(layout.RECORDS))):
