@@ -1,6 +1,8 @@
 """Rows as CSV and JSON Lines. DuckDB and Arrow do the work, a batch at a time."""
 
 import codecs
+import io
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
@@ -15,6 +17,8 @@ from archiver.tables.engine import sql_literal
 _FETCH_ROWS = 256  # Few enough for records of 100 kB.
 _BATCH_BYTES = 8 << 20
 _FORMULA_STARTS = "=+-@\t\r\n\uff1d\uff0b\uff0d\uff20"  # The last four are the signs in full width.
+# A spreadsheet that splits on `;` or tabs takes no notice of the quotes, so a cell can also start after any of these.
+_FORMULA_WITHIN = '([;\t\r\n])([ "]*[-=+@\uff1d\uff0b\uff0d\uff20])'
 _PLAIN_TYPES = ("boolean", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint")
 _NUMBER_TYPES = ("hugeint", "uhugeint", "bignum", "decimal", "float", "double")
 _NESTED_TYPES = ("list", "array", "struct", "map")
@@ -55,7 +59,18 @@ def _iso_time(column: str) -> str:
 def _as_text(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell."""
     starts = ", ".join(str(ord(character)) for character in _FORMULA_STARTS)
-    return f"CASE WHEN unicode({text}) IN ({starts}) THEN '''' || {text} ELSE {text} END"
+    return f"CASE WHEN unicode({text}) IN ({starts}) THEN '''' ELSE '' END || {_split_safely(text)}"
+
+
+def _split_safely(text: str) -> str:
+    return f"regexp_replace({text}, {sql_literal(_FORMULA_WITHIN)}, '\\1''\\2', 'g')"
+
+
+def _heading(name: str) -> str:
+    if name.isidentifier():
+        return name
+    name = re.sub(_FORMULA_WITHIN, r"\1'\2", "'" + name if name.startswith(tuple(_FORMULA_STARTS)) else name)
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _csv_cell(column: str, column_type: Any) -> str:
@@ -63,11 +78,11 @@ def _csv_cell(column: str, column_type: Any) -> str:
         # A string loses its quotes unless it would then read as another value: "1", "true" or "".
         text = f"({column} ->> '$')"
         readable = f"starts_with({column}, '\"') AND {text} <> '' AND NOT json_valid({text})"
-        return f"CASE WHEN {readable} THEN {_as_text(text)} ELSE {column}::TEXT END"
+        return f"CASE WHEN {readable} THEN {_as_text(text)} ELSE {_split_safely(f'{column}::TEXT')} END"
     if column_type.id == "timestamp with time zone":
         return _iso_time(column)
     if column_type.id in _NESTED_TYPES:
-        return f"to_json({column})::TEXT"
+        return _split_safely(f"to_json({column})::TEXT")
     if column_type.id in _PLAIN_TYPES:
         return column
     return f"{column}::TEXT" if column_type.id in _NUMBER_TYPES else _as_text(f"{column}::TEXT")
@@ -75,15 +90,31 @@ def _csv_cell(column: str, column_type: Any) -> str:
 
 def write_csv(rows: duckdb.DuckDBPyRelation, stream: IO[bytes], bom: bool = True) -> int:
     """Returns the number of rows. The byte order mark is how Excel knows that a file is UTF-8."""
-    names = ["'" + name if name.startswith(tuple(_FORMULA_STARTS)) else name for name in rows.columns]
-    header = ",".join(name if name.isidentifier() else '"' + name.replace('"', '""') + '"' for name in names)
+    header = ",".join(map(_heading, rows.columns))
     cells = [f"{_csv_cell(f'#{at}', kind)} AS c{at}" for at, kind in enumerate(rows.types, 1)]
     stream.write((codecs.BOM_UTF8 if bom else b"") + header.encode() + b"\n")
     count, options = 0, pyarrow.csv.WriteOptions(include_header=False)
     for batch in batches(rows.project(", ".join(cells))):
-        pyarrow.csv.write_csv(batch, stream, options, pa.system_memory_pool())
+        if batch.num_columns == 1 and batch.column(0).null_count:
+            stream.write(_without_blank_lines(batch, options))
+        else:
+            pyarrow.csv.write_csv(batch, stream, options, pa.system_memory_pool())
         count += len(batch)
     return count
+
+
+def _without_blank_lines(batch: pa.RecordBatch, options: pyarrow.csv.WriteOptions) -> bytes:
+    """Readers skip a blank line, which is what a null alone in its row would be. It becomes an empty quoted cell."""
+    if pa.types.is_string(batch.column(0).type):  # Text can have blank lines of its own.
+        batch = pa.record_batch([batch.column(0).fill_null("")], batch.schema.names)
+        return _csv_lines(batch, options)
+    return re.sub(rb"(?m)^\n", b'""\n', _csv_lines(batch, options))
+
+
+def _csv_lines(batch: pa.RecordBatch, options: pyarrow.csv.WriteOptions) -> bytes:
+    lines = io.BytesIO()
+    pyarrow.csv.write_csv(batch, lines, options)
+    return lines.getvalue()
 
 
 def _json_value(column: str, column_type: Any) -> str:

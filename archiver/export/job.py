@@ -15,6 +15,7 @@ from archiver.config import Config
 from archiver.errors import UsageError
 from archiver.export import output as outputs
 from archiver.export.destination import mirror_folder
+from archiver.export.pipes import Pipe
 from archiver.export.rows_only import RowsOnly
 from archiver.export.selection import (
     Selection,
@@ -61,6 +62,7 @@ class Export:
     options: Mapping[str, Any] = field(default_factory=dict)
     """The values of the exporter's own options, under click's names for them."""
     config: Config | None = None
+    _pipes: list[Pipe] = field(default_factory=list, repr=False)
 
     def rows(self, ordered: bool = True, *, deletions: bool = True) -> duckdb.DuckDBPyRelation:
         """The selected rows, sampled and redacted, and always in the same order unless `ordered` is off.
@@ -93,15 +95,18 @@ class Export:
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """A stream to the output. A file gets its name only if the block ends without an error."""
-        return outputs.opened(self.output, self._archive.log, self.config)
+        return outputs.opened(self.output, self._archive.log, self.config, self._pipes)
 
     def staged_file(self) -> AbstractContextManager[Path]:
         """As `open`, for a library that wants a path to create."""
         return outputs.staged(self.output, self._archive.log, self.config, directory=False)
 
-    def staged_directory(self) -> AbstractContextManager[Path]:
-        """An empty folder, which becomes the output if the block ends without an error."""
-        return outputs.staged(self.output, self._archive.log, self.config, directory=True)
+    def staged_directory(self, may_replace: Callable[[Path], bool] | None = None) -> AbstractContextManager[Path]:
+        """An empty folder, which becomes the output if the block ends without an error.
+
+        A folder with anything in it is replaced only if `may_replace` says so of it.
+        """
+        return outputs.staged(self.output, self._archive.log, self.config, directory=True, may_replace=may_replace)
 
     def mirror(self, storage: Storage | None = None, recheck: bool = False) -> str:
         """Bring a copy of the whole archive level, in a storage or else in the output folder. Says what was done."""

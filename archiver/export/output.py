@@ -5,16 +5,19 @@ import io
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from archiver.config import Config
 from archiver.errors import ArchiverError, UsageError
 from archiver.export.destination import STDOUT, is_local, owner_for, safe_path
+from archiver.export.pipes import Pipe
 from archiver.store import files
 from archiver.store.log import Log
 from archiver.text import harmless
+
+FolderTest = Callable[[Path], bool]
 
 
 class _Terminal(io.BytesIO):
@@ -39,8 +42,10 @@ def refuse_if_erased_since(log: Log) -> None:
 
 
 @contextmanager
-def staged(output: str, log: Log, config: Config | None, directory: bool) -> Iterator[Path]:
-    with _staged(output, log.root, config, directory, lambda: refuse_if_erased_since(log)) as path:
+def staged(
+    output: str, log: Log, config: Config | None, directory: bool, may_replace: FolderTest | None = None
+) -> Iterator[Path]:
+    with _staged(output, log.root, config, directory, lambda: refuse_if_erased_since(log), may_replace) as path:
         yield path
 
 
@@ -55,13 +60,18 @@ def write_notice(output: str, root: Path, config: Config | None, notice: bytes) 
 
 @contextmanager
 def _staged(
-    output: str, root: Path, config: Config | None, directory: bool, last_check: Callable[[], None]
+    output: str,
+    root: Path,
+    config: Config | None,
+    directory: bool,
+    last_check: Callable[[], None],
+    may_replace: FolderTest | None = None,
 ) -> Iterator[Path]:
     if not is_local(output):
         raise UsageError(f"This exporter writes a local {'folder' if directory else 'file'}. Give --output a path.")
     final = safe_path(output, root, config)
-    if directory and final.exists() and (not final.is_dir() or files.names_in(final)):
-        raise UsageError(f"{output} exists already. Export to another folder, or move that one away.")
+    if directory:
+        _refuse_a_strangers_folder(output, final, may_replace)
     if not directory and final.exists() and not final.is_file():
         raise UsageError(f"{output} is not a regular file. Give --output the name of one.")
     owner = owner_for(final, root)
@@ -76,17 +86,45 @@ def _staged(
             files.give(part, owner)
             files.sync(part)
         last_check()
-        files.publish_over(path, final)
+        if directory and files.names_in(final):
+            _refuse_a_strangers_folder(output, final, may_replace)  # Again, since an export takes a while.
+            _swap_in(path, final)
+        else:
+            files.publish_over(path, final)
+
+
+def _refuse_a_strangers_folder(output: str, final: Path, may_replace: FolderTest | None) -> None:
+    if final.is_dir() and (not files.names_in(final) or (may_replace and may_replace(final))):
+        return
+    if final.exists():
+        why = ", and holds something other than one earlier export like this" if may_replace else ""
+        raise UsageError(f"{output} exists already{why}. Export to another folder, or move that one away.")
+
+
+def _swap_in(staged: Path, final: Path) -> None:
+    """No portable call replaces a full folder, so for an instant the name is absent. It is never a mixture."""
+    earlier = staged.with_name(f"{staged.name}.earlier")
+    try:
+        final.rename(earlier)
+        files.publish_over(staged, final)
+    finally:
+        if earlier.exists() and not final.exists():
+            earlier.rename(final)
 
 
 @contextmanager
-def opened(output: str, log: Log, config: Config | None) -> Iterator[IO[bytes]]:
-    if output in (STDOUT, "/dev/stdout"):
-        yield standard_output()
+def opened(output: str, log: Log, config: Config | None, pipes: list[Pipe]) -> Iterator[IO[bytes]]:
+    """If the output is a pipe, it is added to `pipes`."""
+    with ExitStack() as stack:
+        if output in (STDOUT, "/dev/stdout"):
+            pipe = Pipe(standard_output())
+        elif Path(output).is_fifo() or Path(output).is_char_device():
+            pipe = Pipe(stack.enter_context(Path(output).open("wb")))
+        else:
+            with staged(output, log, config, directory=False) as path, path.open("wb") as stream:
+                yield stream
+            return
+        pipes.append(pipe)
+        yield cast(IO[bytes], pipe)
+        pipe.deliver()
         sys.stdout.flush()
-    elif Path(output).is_fifo() or Path(output).is_char_device():
-        with Path(output).open("wb") as device:
-            yield device
-    else:
-        with staged(output, log, config, directory=False) as path, path.open("wb") as stream:
-            yield stream

@@ -1,16 +1,18 @@
 """Running an exporter on an archive."""
 
+import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 from archiver.config import Config
-from archiver.errors import ArchiverError, DamagedFileError, UsageError
+from archiver.errors import ArchiverError, DamagedFileError, UsageError, describe
 from archiver.export.destination import is_local, safe_path
 from archiver.export.job import Export, Exporter
 from archiver.export.output import refuse_if_erased_since, write_notice
+from archiver.export.pipes import Pipe
 from archiver.export.rows_only import RowsOnly
 from archiver.export.selection import Selection, warnings
 from archiver.queries.archive import Archive, When, query_errors
@@ -18,11 +20,21 @@ from archiver.store import files
 from archiver.store.log import NoArchiveError
 from archiver.tables.engine import DEFAULT_MEMORY
 
+# DuckDB spills most work to disk, but always holds some thousands of whole rows, and 120,000 as it ends a sort.
+_LARGER_BUDGETS = ("240MB", "500MB", "1GB", None)
+logger = logging.getLogger(__name__)
+
+
+def open_for_export(
+    exporter: Exporter, root: Path, has_query: bool, at: When | None = None
+) -> AbstractContextManager[Archive]:
+    # A user's own query may need more memory than the tables' known shapes do.
+    return _opened(exporter, root, at, None if has_query else DEFAULT_MEMORY)
+
 
 @contextmanager
-def open_for_export(exporter: Exporter, root: Path, has_query: bool, at: When | None = None) -> Iterator[Archive]:
-    # A user's own query may need more memory than the tables' known shapes do.
-    archive = Archive(root, at, exporter.trust, None if has_query else DEFAULT_MEMORY, repeatable=True)
+def _opened(exporter: Exporter, root: Path, at: When | None, memory: str | None) -> Iterator[Archive]:
+    archive = Archive(root, at, exporter.trust, memory, repeatable=True)
     try:
         with archive:
             yield archive
@@ -45,7 +57,30 @@ def noticing_damage(exporter: Exporter, root: Path, config: Config | None, outpu
 
 
 def run_exporter(exporter: Exporter, export: Export) -> str:
-    """Returns a line that says what was done, and then a line for each warning."""
+    """Returns a line that says what was done, and then a line for each warning.
+
+    Rows that are too wide for the memory budget make the export start again with a larger one.
+    """
+    root, snapshot = export.archive.path, export.archive.snapshot
+    with ExitStack() as stack:
+        for memory in () if export.selection.query else _LARGER_BUDGETS:
+            try:
+                return _run_once(exporter, export)
+            except ArchiverError as error:
+                # By its words, since an error that passes through Arrow loses its class.
+                if "Out of Memory Error" not in str(error) or _has_delivered(export._pipes):
+                    raise
+            logger.info("The rows are too wide, so the export starts again with %s of memory", memory or "no limit")
+            export.archive.close()
+            export = replace(export, archive=stack.enter_context(_opened(exporter, root, snapshot or None, memory)))
+        return _run_once(exporter, export)
+
+
+def _has_delivered(pipes: list[Pipe]) -> bool:
+    return any(pipe.has_delivered for pipe in pipes)
+
+
+def _run_once(exporter: Exporter, export: Export) -> str:
     if is_local(export.output):  # Here too, for an exporter that opens its output by itself.
         safe_path(export.output, export.archive.path, export.config)
     handed = export
@@ -73,8 +108,17 @@ def run_export(
     options: Mapping[str, Any],
     at: When | None = None,
 ) -> str:
-    with (
-        noticing_damage(exporter, root, config, output),
-        open_for_export(exporter, root, bool(selection.query), at) as archive,
-    ):
-        return run_exporter(exporter, Export(archive, output, selection, options, config))
+    pipes: list[Pipe] = []
+
+    def run(exporter: Exporter) -> str:
+        with open_for_export(exporter, root, bool(selection.query), at) as archive:
+            return run_exporter(exporter, Export(archive, output, selection, options, config, pipes))
+
+    with noticing_damage(exporter, root, config, output):
+        try:
+            return run(exporter)
+        except DamagedFileError as error:
+            if error.is_evidence or _has_delivered(pipes):
+                raise
+            warning = f"{describe(error)} This export did not use it."
+        return f"{run(replace(exporter, trust='records'))}\n{warning}"

@@ -127,3 +127,28 @@ def test_the_database_stands_alone_with_comments_in_the_format_of_duckdb_1_4(sha
 def test_a_query_becomes_one_table_in_its_own_order(shared, tmp_path):
     shared.run("export", "duckdb", "--query", "FROM range(3) AS t(n) ORDER BY n DESC", "-o", tmp_path / "out")
     assert read_duckdb(tmp_path / "out") == {"result": [{"n": 2}, {"n": 1}, {"n": 0}]}
+
+
+@pytest.mark.parametrize("options", [["--all"], ["--table", "production_results"]])
+def test_an_earlier_export_in_the_folder_is_replaced_whole(shared, tmp_path, options):
+    shared.run("export", "parquet", *options, "-o", tmp_path / "nightly")
+    (tmp_path / "nightly" / ".DS_Store").touch()
+    for folder in ("nightly", "fresh"):
+        shared.run("export", "parquet", *options, "--agent", shared.other_agent, "-o", tmp_path / folder)
+    assert contents(tmp_path / "nightly") == contents(tmp_path / "fresh")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["fresh", "nightly"]
+
+
+@pytest.mark.parametrize("addition", ["notes", "their table", "another export"])
+def test_a_folder_with_anything_but_one_earlier_export_is_left_alone(shared, tmp_path, addition):
+    shared.run("export", "parquet", "-o", tmp_path / "audit_trail")
+    if addition == "notes":
+        (tmp_path / "audit_trail" / "notes.txt").write_text("Mine")
+    elif addition == "their table":
+        pq.write_table(pa.table({"mine": [1]}), tmp_path / "audit_trail" / "part-1.parquet")
+    else:
+        shared.run("export", "parquet", "--table", "agents", "--at", 1, "-o", tmp_path / "agents")
+    before = contents(tmp_path)
+    for options in ([], ["--all"]):
+        assert "exists already" in shared.run("export", "parquet", *options, "-o", tmp_path, code=2).stderr
+    assert contents(tmp_path) == before

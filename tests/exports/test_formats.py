@@ -5,6 +5,8 @@ import json
 import os
 import pty
 
+import pytest
+
 from tests.exports.conftest import exported
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\tx", "\rx"]
@@ -77,3 +79,25 @@ def test_escape_codes_do_not_reach_a_terminal(shared):
     os.close(terminal)
     assert b"hello" in shown
     assert b"\x1b" not in shown
+
+
+@pytest.mark.parametrize("separator", [";", "\t", ","])
+def test_no_cell_is_a_formula_whatever_the_separator(project, org, seeded, separator):
+    texts = ["see;=1+1;here", "a\t@SUM(A1)\tb", "a\n+1+1;b", 'a;"=1+1";b', "a; -1+1;;=2", "a,=1+1,b"]
+    for text in texts:
+        org.correct(*seeded.cell, value=[text, {text: text}], explanation=text)
+        org.correct(*seeded.cell, value=text)
+    project.snapshot()
+    query = 'SELECT revision, explanation, new_value, [explanation] AS "x;=1+1;y" FROM audit_trail'
+    written = project.run("export", "csv", "-o", "-", "--query", query).stdout
+    cells = [cell for row in csv.reader(io.StringIO(written, newline=""), delimiter=separator) for cell in row]
+    assert [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=+-@"))] == []
+    assert csv_rows(project)[0]["explanation"] == "see;'=1+1;here"
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"), [("1, NULL, NULL, 2", ["1", "", "", "2"]), ("NULL, E'a\\n\\nb', NULL", ["", "a\n\nb", ""])]
+)
+def test_every_row_of_one_column_with_nulls_is_read_back(shared, values, expected):
+    query = f"SELECT a FROM unnest([{values}]) WITH ORDINALITY AS t(a, n) ORDER BY n"
+    assert [row["a"] for row in csv_rows(shared, "--query", query)] == expected

@@ -1,15 +1,22 @@
 """What holds for every exporter: the same bytes, whole or absent, from checked files."""
 
+import logging
 import resource
 import shutil
 import subprocess
+from random import Random
 
+import duckdb
 import pytest
 
 import archiver
-from archiver.export.selection import Selection, select
+from archiver.demo.organization import Organization
+from archiver.demo.server import Simulator
+from archiver.export import run
+from tests import clock
 from tests.exports.conftest import contents
-from tests.project import run_cli
+from tests.exports.test_datasets import read_duckdb
+from tests.project import Project, run_cli, seed_organization
 
 RESULTS = ("--table", "production_results")
 FILES = {"csv": "out.csv", "jsonl": "out.jsonl", "parquet": "out", "duckdb": "out.duckdb"}
@@ -53,13 +60,16 @@ def test_a_later_snapshot_does_not_change_the_export_of_an_earlier_one(project, 
 
 
 @pytest.mark.parametrize("exporter", FILES)
-def test_a_table_file_that_is_not_the_signed_one_is_refused(copy, tmp_path, exporter):
+def test_a_table_file_that_is_not_the_signed_one_is_passed_over_for_the_records(copy, tmp_path, exporter):
+    export = ("--archive", copy / "archive", "export", exporter, "-o")
+    run_cli(*export, tmp_path / "sound")
     # Each is sound Parquet with the right columns, so only the hash can tell.
     first, second = sorted((copy / "archive" / "tables" / "annotation_revisions").iterdir())
     shutil.copyfile(first, second)
-    result = run_cli("--archive", copy / "archive", "export", exporter, "-o", tmp_path / FILES[exporter], code=5)
-    assert second.name in result.stderr
-    assert [path.name for path in tmp_path.iterdir()] == ["copy"]
+    said = run_cli(*export, tmp_path / "damaged").stderr
+    assert second.name in said and "archiver rebuild" in said
+    read = read_duckdb if exporter == "duckdb" else contents
+    assert read(tmp_path / "damaged") == read(tmp_path / "sound")
 
 
 def test_only_the_files_that_an_export_reads_are_checked(copy):
@@ -121,10 +131,38 @@ def test_an_export_is_private_and_spares_the_archive_and_full_folders(shared, tm
     assert list(contents(tmp_path)) == ["new/out.csv"]
 
 
-def test_wide_rows_are_sorted_in_less_memory_than_they_fill(shared):
-    query = "SELECT md5(range::TEXT) AS key, repeat(key, 60) AS rationale FROM range(60000)"
-    with archiver.Archive(shared.archive, None, "tables", "100MB", repeatable=True) as archive:
-        batches = archiver.batches(select(archive, Selection(query=query)))
-        keys = [key for batch in batches for key in batch["key"].to_pylist()]
-    assert len(keys) == 60000
-    assert keys == sorted(keys)
+@pytest.fixture(scope="module")
+def wordy(tmp_path_factory):
+    """Corrections of 100 kB each."""
+    org = Organization(seed=4, now=clock.START)
+    seeded = seed_organization(org)
+    for number in range(60):
+        text = Random(number).randbytes(50_000).hex()
+        org.correct(seeded.run, seeded.calls[number % 10], seeded.values[3], value="Short", explanation=text)
+    with Simulator(org) as api:
+        project = Project(tmp_path_factory.mktemp("wordy"), org, api)
+        project.snapshot()
+    return project
+
+
+@pytest.mark.parametrize("exporter", [*FILES, "html", "bundle", "csv to stdout"])
+def test_rows_too_wide_for_the_budget_are_exported_with_a_larger_one(wordy, tmp_path, monkeypatch, caplog, exporter):
+    monkeypatch.setattr(run, "DEFAULT_MEMORY", "16MB")
+    caplog.set_level(logging.INFO, "archiver.export.run")
+    if exporter == "csv to stdout":
+        assert len(wordy.run("export", "csv", "-o", "-").stdout.splitlines()) == 61
+    else:
+        wordy.run("export", exporter, "-o", tmp_path / "out")
+        assert [path.name for path in tmp_path.iterdir()] == ["out"]
+    assert "starts again" in caplog.text
+
+
+def test_what_has_gone_down_a_pipe_is_never_sent_again(shared, capsysbinary):
+    def fail_late(export):
+        with export.open() as stream:
+            stream.write(b"x" * 100_000)
+            raise duckdb.OutOfMemoryException("Out of Memory Error: too late")
+
+    with pytest.raises(archiver.ArchiverError, match="too late"):
+        run.run_export(archiver.Exporter("late", "", fail_late), shared.archive, None, "-", archiver.Selection(), {})
+    assert len(capsysbinary.readouterr().out) == 100_000
