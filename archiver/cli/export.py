@@ -4,6 +4,7 @@ import click
 
 from archiver.cli.context import Locations, at_option, pass_locations
 from archiver.cli.printing import say
+from archiver.cli.progress import showing_progress
 from archiver.export.job import Exporter
 from archiver.export.plugins import Plugins, load_plugins
 from archiver.export.run import run_export
@@ -69,7 +70,8 @@ def _command_for(exporter: Exporter) -> click.Command:
             seed=seed,
             redact=redact,
         )
-        done = run_export(exporter, locations.archive(), locations.config_if_any(), output, selection, options, at)
+        with showing_progress():
+            done = run_export(exporter, locations.archive(), locations.config_if_any(), output, selection, options, at)
         summary, *warnings = done.split("\n")
         for line in warnings if output == "-" else [summary, *warnings]:
             say(line)
