@@ -19,12 +19,12 @@ from archiver.errors import (
     is_interruption,
     nearest_hint,
 )
+from archiver.export.configured import selection_of, with_listed_calls
 from archiver.export.destination import STDOUT, is_local
 from archiver.export.job import Export, Exporter
 from archiver.export.plugins import load_plugins
 from archiver.export.run import noticing_damage, open_for_export, run_exporter
 from archiver.export.schedule import follows_erasures, identity_of, is_mirror, job_of, label_of, name_of
-from archiver.export.selection import Selection
 from archiver.queries.archive import Archive
 from archiver.repository import job_history
 from archiver.repository.export_positions import claim_export
@@ -114,6 +114,7 @@ def _run(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
     if export.incremental and not (exporter.names_snapshots or is_numbered or export.output == STDOUT):
         raise UsageError(f"Each increment would overwrite the last. Put {_PLACEHOLDER} in its output.")
     options = read_options(exporter, export.options)
+    export = with_listed_calls(export, config)
     with (
         claim_export(config.archive, identity_of(export)) as position,
         open_for_export(exporter, config.archive, has_query=bool(export.query)) as archive,
@@ -124,16 +125,7 @@ def _run(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
             raise ArchiverError(f"Snapshot {archive.snapshot} has been taken meanwhile, and failed.")
         if reached == archive.snapshot:
             return f"Snapshot {reached} has been exported to {export.output} already."
-        selection = Selection(
-            table=export.table,
-            query=export.query,
-            since=export.since,
-            until=export.until,
-            agents=tuple(export.agents or ()),
-            dispositions=tuple(export.dispositions or ()),
-            calls=tuple(export.calls or ()),
-            after_snapshot=reached if export.incremental else None,
-        )
+        selection = selection_of(export, archive.log, after_snapshot=reached if export.incremental else None)
         output = _numbered(config, export.output, archive)
         done = run_exporter(exporter, Export(archive, output, selection, options, config))
         if export.incremental or is_numbered:
