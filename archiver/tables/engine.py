@@ -27,12 +27,9 @@ def connect(spill: Path, memory: str | None = DEFAULT_MEMORY) -> duckdb.DuckDBPy
 
 
 def make_repeatable(connection: duckdb.DuckDBPyConnection) -> None:
-    """The same query then gives the same rows in the same order, and sorts them within the memory budget."""
+    """The same query then gives the same rows in the same order."""
     # More threads would settle ties, and sums of floats, differently from run to run, and each needs memory to sort.
     connection.execute("SET threads = 1")
-    # A sort that spills holds 122,880 whole rows as it merges, however wide they are. Despite its name, this pragma
-    # is what makes the pieces small.
-    connection.execute("PRAGMA verify_parallelism")
 
 
 def sql_literal(text: str) -> str:
