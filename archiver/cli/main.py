@@ -32,6 +32,7 @@ from archiver.version import VERSION
 _COMMANDS = {
     "demo": "Run the whole job against a simulated Bland API.",
     "init": "Write archive.toml, a signing key and an empty archive.",
+    "doctor": "Check the setup, and test what the archiver assumes of Bland.",
     "snapshot": "Capture what changed in Bland, then run the scheduled exports.",
     "status": "Show when each job last succeeded, and what the archive lacks.",
     "snapshots": "List the snapshots, oldest first.",
