@@ -1,13 +1,16 @@
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import show_json, show_wrapped
+from archiver.config import load_config
 from archiver.errors import UsageError
 from archiver.export.plugins import load_plugins
+from archiver.repository.job_history import VERIFY, recording
 from archiver.repository.keys import configured_signers
 from archiver.store.signers import read_signers
 from archiver.text_files import read_text
@@ -35,23 +38,26 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
     if path:
         locations.given_archive = path.resolve()
     root = locations.archive()
-    trusted = read_signers(signers) if signers else configured_signers(locations.config_if_any())
-    report = (
-        None if (root / "log").is_dir() else load_plugins().manager.hook.archiver_verify(path=root, signers=trusted)
-    )
+    config = locations.config_if_any()
+    trusted = read_signers(signers) if signers else configured_signers(config)
+    checkpoints = read_text(against, checkpoint.MOST_BYTES, errors="replace") if against else None
+    hook = load_plugins().manager.hook.archiver_verify
+    report = None if (root / "log").is_dir() else hook(path=root, signers=trusted)
     if report and against:
         raise UsageError("A checkpoint can only be checked against an archive. Omit --against.")
-    report = report or verify_archive(
-        root, trusted, read_text(against, checkpoint.MOST_BYTES, "replace") if against else None
-    )
-    # The outcome is the exit code, even if whoever reads this has stopped, as `head` does.
+    report = report or verify_archive(root, trusted, checkpoints)
+    is_own_archive = config is not None and load_config(config.path).archive.resolve() == root.resolve()
+    with recording(root, VERIFY) if is_own_archive else nullcontext():
+        _show_to_whoever_reads(report, as_json)
+        report.raise_unless_ok()
+
+
+def _show_to_whoever_reads(report: Report, as_json: bool) -> None:
+    """The outcome is the exit code even if the reader has stopped, as `head` does."""
     try:
         _show(report, as_json)
     except BrokenPipeError:
-        if report.ok:
-            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    report.raise_unless_ok()
 
 
 def _show(report: Report, as_json: bool) -> None:

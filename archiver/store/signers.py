@@ -20,7 +20,7 @@ _QUOTED = r'"(?:\\"|\\(?!")|[^"\\])*"'
 _PRINCIPALS = re.compile(r'([^ \t\r"]*)(?:"([^"]*)"|[ \t\r])[ \t\r]*')
 _OPTIONS = re.compile(rf'((?:{_QUOTED}|\\"|[^ \t"])*+)[ \t]+')
 _OPTION = re.compile(rf"(?:cert-authority|(namespaces|valid-after|valid-before)=({_QUOTED}))?(?:\Z|,(?!\Z))", re.I)
-_KEY = re.compile(r"ssh-ed25519[ \t]+(AAAAC3NzaC1lZDI1NTE5AAAAI[A-P][A-Za-z0-9+/]{42})(?![^ \t\r])")
+_KEY = re.compile(r"ssh-ed25519[ \t]+(AAAAC3NzaC1lZDI1NTE5AAAAI[A-P][A-Za-z0-9+/]{42})\r*(?![^ \t])")
 _TIME = re.compile(r"([0-9]{8}(?:[0-9]{4}(?:[0-9]{2})?)?)(Z|UTC)?", re.I)
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from archiver.errors import UsageError
 
 _TAG = re.compile(r"</?[A-Za-z][^<>{]*>")
-_NOT_OF_A_CHECKPOINT = re.compile(r"[^A-Za-z0-9+/=:{},._-]+")
+_NOT_OF_A_CHECKPOINT = re.compile(r"\\[nrt]|[^A-Za-z0-9+/=:{},._-]")
 _WHOLE = re.compile(
     r"\{archive:(?P<archive>[0-9a-f-]{36}),entry:(?P<entry>[0-9]+),entry_hash:(?P<entry_hash>[0-9a-f]{64}),"
     r"snapshot:(?P<snapshot>[0-9]+),time:(?P<time>[0-9T:.-]{19,26}Z),key:ssh-ed25519(?P<key>[A-Za-z0-9+/]{68})\}"

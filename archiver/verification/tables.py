@@ -2,19 +2,19 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from archiver import ranges
 from archiver.errors import CheckFailedError
 from archiver.store import files
-from archiver.store.batch import Batch
 from archiver.store.following import drop_what_was_erased
 from archiver.store.log import Log
 from archiver.store.parquet import row_groups
@@ -26,6 +26,7 @@ from archiver.tables.derive import Deriver
 from archiver.tables.follower import TableFollower
 from archiver.tables.manifest import Manifest, Part, TableFile
 from archiver.tables.snapshots import write_snapshots
+from archiver.verification.contents import Group
 from archiver.verification.report import Verdict
 
 _REBUILD = "Run `archiver rebuild`."
@@ -35,10 +36,12 @@ _WRONG_LIST = f"{manifests.PATH} does not list the tables that the records give.
 class TablesCheck:
     """Make it before the log is read: a writer publishes these after their entry, so they are never ahead."""
 
-    def __init__(self, root: Path, scratch: Path) -> None:
+    def __init__(self, root: Path, scratch: Path, unopened: Collection[str] = ()) -> None:
+        """With `unopened` kinds of record, their tables are only checked by hash, and archive.duckdb not at all."""
         self.verdict = Verdict()
         self._root = root
         self._scratch = scratch
+        self._uncompared = {table for table in declarations().steps if _comes_from(table, unopened)}
         self._database = scratch / "copy" / database.PATH
         self._database.parent.mkdir()
         # A copy, since an open client may hold a lock on the file.
@@ -56,7 +59,7 @@ class TablesCheck:
         """Check the manifest and the files' hashes. Tables from a lost entry are a fault of the `chain`."""
         manifest = self._usable_manifest(log, chain)
         try:
-            self._origin = self._read_origin(log)
+            self._origin = None if self._uncompared else self._read_origin(log)
         except CheckFailedError as error:
             self.verdict.fail(error)
         # Other clients still read what archive.duckdb lists, so losing the manifest must not spare those files.
@@ -104,15 +107,18 @@ class TablesCheck:
             self._stale(f"The tables are behind the log, at snapshot {manifest.snapshot}.")
         return manifest
 
-    def take_in(self, batch: Batch) -> None:
-        """Takes every record, in order. Each part is compared as soon as its last record has come."""
-        rows = batch.rows()
-        while self._parts_to_come and self._parts_to_come[0].first < batch.end:
-            part = self._parts_to_come[0]
-            self._deriver.add(rows[max(0, part.first - batch.first) : part.end - batch.first])
-            if part.end > batch.end:
+    def take_in(self, group: Group) -> None:
+        """Takes every group, in order. Each part is compared as soon as its last record has come."""
+        while self._parts_to_come and self._parts_to_come[0].first < group.end:
+            part, rows = self._parts_to_come[0], group.to_derive
+            if part.first > group.first or part.end < group.end:
+                rows = rows.filter(pc.and_(pc.greater_equal(rows["seq"], part.first), pc.less(rows["seq"], part.end)))
+            if len(rows):
+                self._deriver.add(rows)
+            if part.end > group.end:
                 return
-            self._compare({table: [file] for table, file in part.files.items()}, self._deriver.finish_files())
+            listed = {table: [file] for table, file in part.files.items() if table not in self._uncompared}
+            self._compare(listed, self._deriver.finish_files())
             del self._parts_to_come[0]
 
     def _compare(self, listed: dict[str, list[TableFile]], derived: dict[str, Path]) -> None:
@@ -150,6 +156,11 @@ class TablesCheck:
                 self.verdict.fail(error)
         if self.verdict.result == "reported":
             return self.verdict.conclude(f"Out of date, so not all of it was compared with the records. {_REBUILD}")
+        if self._uncompared:
+            return self.verdict.conclude(
+                "The tables of corrections and test runs say what the records say. Those of calls and production runs "
+                "match their signed hashes, but were not compared with the records; nor was archive.duckdb."
+            )
         return self.verdict.conclude("tables/ and archive.duckdb say what the records say.")
 
     def _stale(self, note: str) -> None:
@@ -237,3 +248,8 @@ def _counts_a_record_twice(manifest: Manifest, log: Log) -> bool:
     """Or one that the log does not have."""
     bounds = [1, *(bound for part in manifest.parts for bound in (part.first, part.end)), log.head.records.end]
     return bounds != sorted(bounds) or any(part.first == part.end for part in manifest.parts)
+
+
+def _comes_from(table: str, kinds: Collection[str]) -> bool:
+    step = declarations().steps[table]
+    return _comes_from(step.from_table, kinds) if step.from_table else any(kind in kinds for kind in step.kinds)

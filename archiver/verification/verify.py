@@ -1,6 +1,7 @@
 """Verifying a whole archive, with a separate verdict on each thing that can be known."""
 
 import tempfile
+from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -24,15 +25,23 @@ from archiver.verification.trust import check_signers
 
 _MOST_SHORTFALLS_NOTED = 10
 _MOST_ATTEMPTS = 3
+_BULK_KINDS = ("call", "production_run")
 
 
-def verify_archive(root: Path, signers: list[Signer] | None, against: str | None = None) -> Report:
-    """`against` is text that holds checkpoints. With no `signers`, who signed cannot be checked."""
+def verify_archive(
+    root: Path, signers: list[Signer] | None, against: str | None = None, corrections_only: bool = False
+) -> Report:
+    """`against` is text that holds checkpoints. With no `signers`, who signed cannot be checked.
+
+    `corrections_only` still checks the log and every file's hash, but opens no record of a call or a production run,
+    which are nearly all of an archive. It gives no verdict on coverage.
+    """
+    unopened = _BULK_KINDS if corrections_only else ()
     root, held = root.resolve(), None if against is None else checkpoint.read_checkpoints(against)
     earlier_faults: set[str] = set()
     for _ in range(_MOST_ATTEMPTS):
         erasure = _last_erasure(root)
-        report = _verify_once(root, signers, held)
+        report = _verify_once(root, signers, held, unopened)
         found = [report.verdicts.get(name, Verdict()) for name in ("chain", "tables")]
         faults = {fault for verdict in found for fault in verdict.faults}
         # An erasure deletes files from under a reader. What is wrong twice running is not its doing.
@@ -50,15 +59,17 @@ def _last_erasure(root: Path) -> int | None:
     return None
 
 
-def _verify_once(root: Path, signers: list[Signer] | None, held: checkpoint.Held | None) -> Report:
+def _verify_once(
+    root: Path, signers: list[Signer] | None, held: checkpoint.Held | None, unopened: Collection[str]
+) -> Report:
     chain = Chain()
     verdicts = {"chain": chain.verdict}
     with checking(chain.verdict):
         if newest_number(root) is None:
             raise CheckFailedError(f"There is no archive at {root}: log/ holds no entry.")
         with tempfile.TemporaryDirectory(prefix="archiver-") as scratch:
-            _check_contents(root, chain, Path(scratch), verdicts)
-    _conclude(chain)
+            _check_contents(root, chain, Path(scratch), unopened, verdicts)
+    _conclude(chain, bool(unopened))
     why = "The log or the records are damaged." if chain.verdict.faults else chain.verdict.summary
     if chain.head and chain.is_read_through:
         verdicts["signer"] = check_signers(chain.signed, signers)
@@ -67,22 +78,26 @@ def _verify_once(root: Path, signers: list[Signer] | None, held: checkpoint.Held
     elif chain.head and chain.is_read_through:
         with suppress(ArchiverError, OSError):
             verdicts["checkpoint"] = checkpoint.check_checkpoints(held, Log(root).up_to(chain.head.number), signers)
-    if chain.head and chain.verdict.result == "passed":
-        verdicts["coverage"] = _coverage(root, chain.head.snapshot, not verdicts["tables"].faults)
-    names = ("chain", "tables", "signer", "checkpoint", "coverage")
+    names = ["chain", "tables", "signer", "checkpoint"]
+    if not unopened:
+        names.append("coverage")
+        if chain.head and chain.verdict.result == "passed":
+            verdicts["coverage"] = _coverage(root, chain.head.snapshot, not verdicts["tables"].faults)
     return Report({name: verdicts.get(name) or Verdict().could_not_check(why) for name in names})
 
 
-def _check_contents(root: Path, chain: Chain, scratch: Path, verdicts: dict[str, Verdict]) -> None:
+def _check_contents(
+    root: Path, chain: Chain, scratch: Path, unopened: Collection[str], verdicts: dict[str, Verdict]
+) -> None:
     """The log, the records and, since they are derived from the records as those are read, the tables."""
-    derived = TablesCheck(root, scratch)
+    derived = TablesCheck(root, scratch, unopened)
     check_chain(root, chain)
     if not chain.head or chain.verdict.result != "passed":
         return
     log = Log(root).up_to(chain.head.number)
     derived.begin(log, chain.verdict)
     with closing(Background()) as background:
-        check_records(root, chain, scratch, lambda batch: background.run(derived.take_in, batch))
+        check_records(root, chain, scratch, lambda group: background.run(derived.take_in, group), unopened)
         background.wait()
     if not chain.verdict.faults:
         with checking(derived.verdict):
@@ -90,18 +105,27 @@ def _check_contents(root: Path, chain: Chain, scratch: Path, verdicts: dict[str,
         verdicts["tables"] = derived.verdict.conclude(derived.verdict.summary)
 
 
-def _conclude(chain: Chain) -> None:
+def _conclude(chain: Chain, corrections_only: bool) -> None:
     verdict, head = chain.verdict, chain.head
     if not head:
         verdict.conclude("")
         return
-    destroyed = sum(commit.erasure.stub_count for commit in chain.commits if commit.erasure)
+    rewrites = [commit.erasure for commit in chain.commits if commit.erasure]
+    expired = sum(rewrite.expired for rewrite in rewrites)
+    erased = sum(rewrite.stub_count for rewrite in rewrites) - expired
     verdict.facts = {"archive": head.archive, "snapshot": head.snapshot, "entries": head.number + 1}
-    verdict.facts |= {"records": head.records.end - 1, "erased_records": destroyed}
+    verdict.facts |= {"records": head.records.end - 1, "erased_records": erased, "expired_records": expired}
     summary = "{entries:,} log entries and {records:,} records are intact, up to snapshot {snapshot}."
+    if corrections_only:
+        summary = (
+            "{entries:,} log entries and the files of {records:,} records are intact, up to snapshot {snapshot}. "
+            "Each record was checked by itself too, except those of calls and production runs."
+        )
     verdict.conclude(summary.format_map(verdict.facts))
-    if destroyed:
-        verdict.notes.append(f"{destroyed:,} of the records were erased or have expired, on the record.")
+    if erased:
+        verdict.notes.append(f"{erased:,} of the records were erased, on the record: see the erasures table.")
+    if expired:
+        verdict.notes.append(f"{expired:,} of the records have expired, on the record: see the expiries table.")
 
 
 def _coverage(root: Path, snapshot: int, tables_are_sound: bool) -> Verdict:

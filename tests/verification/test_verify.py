@@ -12,8 +12,10 @@ import pytest
 from archiver.store import entries, files, records
 from archiver.store.entries import entry_path
 from archiver.store.log import Log
+from archiver.store.signers import read_signers
 from archiver.store.signing import SigningKey
 from archiver.tables import database, manifest
+from archiver.verification.verify import verify_archive
 from tests.project import Project, run_cli
 from tests.store.reference_reader import ssh_keygen_accepts
 
@@ -21,6 +23,10 @@ from tests.store.reference_reader import ssh_keygen_accepts
 def faults(project, *args):
     report = project.json("verify", *args, code=5)
     return {name: " ".join(verdict["faults"]) for name, verdict in report["verdicts"].items() if verdict["faults"]}
+
+
+def quick_check(project):
+    return verify_archive(project.archive, read_signers(project.signers), corrections_only=True)
 
 
 def key_of(project):
@@ -126,6 +132,7 @@ def test_valid_parquet_with_a_changed_explanation_is_caught_even_under_a_fresh_s
         assert path.name in corrected.run("export", "csv", "-o", "-", code=5).stderr
     assert "forged" in corrected.column("SELECT explanation FROM audit_trail")
     assert list(found := faults(corrected)) == ["tables"] and path.name in found["tables"]
+    assert quick_check(corrected).verdicts["tables"].faults == [found["tables"]]
     corrected.run("rebuild")
     corrected.run("verify")
     assert "forged" not in corrected.column("SELECT explanation FROM audit_trail")
@@ -194,6 +201,7 @@ def test_an_erasure_cannot_hide_a_change_to_another_record(corrected, seeded, tr
     sign_again(corrected, entry_path(4), entries.NAMESPACE, relist)
     drop_caches(corrected)
     assert file.path in faults(corrected)["chain"]
+    assert quick_check(corrected).outcome == ("passed" if trick == "edit" else "failed")  # It opens no call's record.
 
 
 def test_finding_no_archive_is_a_failure(tmp_path):
@@ -276,3 +284,15 @@ def test_outages_and_gaps_are_reported_and_fail_nothing(project, org, seeded):
         project.snapshot_after(minutes=minutes)
     assert "no complete snapshot for 10h" in project.run("verify").stdout
     assert project.json("verify")["verdicts"]["coverage"]["facts"]["open_gaps"] == {"not_permitted": 2}
+
+
+def test_the_quick_check_passes_after_replacements_and_an_erasure_and_says_what_it_left_out(corrected, org, seeded):
+    org.advance_backfill(org.start_backfill(seeded.disposition, None, None))
+    org.correct(*seeded.cell)
+    corrected.snapshot("--full")
+    assert corrected.column("SELECT count(*) FROM production_runs_history WHERE valid_to IS NOT NULL") == [20]
+    corrected.run("erase", "--call", seeded.calls[1], "--reason", "request", "--yes")
+    report = quick_check(corrected)
+    assert report.ok and report.verdicts["tables"].result == "passed"
+    assert "except those of calls and production runs" in report.verdicts["chain"].summary
+    assert "were not compared" in report.verdicts["tables"].summary
