@@ -1,6 +1,5 @@
 """Verifying a whole archive, with a separate verdict on each thing that can be known."""
 
-import tempfile
 from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from archiver.background import Background
 from archiver.errors import ArchiverError, CheckFailedError
 from archiver.queries.archive import Trust, open_archive
 from archiver.store.log import Log, newest_number
+from archiver.store.scratch import Scratch
 from archiver.store.signers import Signer
 from archiver.tables.engine import DEFAULT_MEMORY
 from archiver.times import utc_now
@@ -67,8 +67,8 @@ def _verify_once(
     with checking(chain.verdict):
         if newest_number(root) is None:
             raise CheckFailedError(f"There is no archive at {root}: log/ holds no entry.")
-        with tempfile.TemporaryDirectory(prefix="archiver-") as scratch:
-            _check_contents(root, chain, Path(scratch), unopened, verdicts)
+        with closing(Scratch(root)) as scratch:
+            _check_contents(root, chain, scratch.path, unopened, verdicts)
     _conclude(chain, bool(unopened))
     why = "The log or the records are damaged." if chain.verdict.faults else chain.verdict.summary
     if chain.head and chain.is_read_through:
