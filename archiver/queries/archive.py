@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import tempfile
 import uuid
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +16,7 @@ import duckdb
 from archiver.errors import ArchiverError, DamagedFileError, UsageError, nearest_hint
 from archiver.queries.read_only import lock_settings, refuse_writes
 from archiver.store.log import Log
+from archiver.store.scratch import NoScratchError, Scratch, is_about_scratch, naming_tmpdir
 from archiver.tables import engine
 from archiver.tables import manifest as manifests
 from archiver.tables.definitions import TableInfo
@@ -63,8 +62,8 @@ class Archive:
         self._memory = memory
         self._repeatable = repeatable
         self._despite_damage = despite_damage
-        self._scratch = Path(tempfile.mkdtemp(prefix="archiver-"))
-        self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+        self._scratch = Scratch(path)
+        self._remove_scratch = weakref.finalize(self, self._scratch.close)
         self.snapshot = self.log.head.snapshot
         if at is not None and (snapshot := self.snapshot_at(at)) != self.snapshot:
             self._disconnect()
@@ -171,7 +170,8 @@ class Archive:
     @cached_property
     def sources(self) -> Sources:
         manifest = manifests.usable(self._manifest_document, self.log, self._checked)
-        sources, self.lacking = find_sources(self.log, manifest, self._new_path)
+        with naming_tmpdir():
+            sources, self.lacking = find_sources(self.log, manifest, self._new_path)
         if self.lacking and not self._despite_damage:
             raise self.lacking[0]
         return sources
@@ -198,7 +198,7 @@ class Archive:
             return self._views.names()
 
     def _new_path(self, name: str) -> Path:
-        return self._scratch / f"{name}-{uuid.uuid4().hex}"
+        return self._scratch.path / f"{name}-{uuid.uuid4().hex}"
 
     @contextmanager
     def _reading_files(self) -> Iterator[None]:
@@ -222,6 +222,8 @@ def query_errors() -> Iterator[None]:
     try:
         yield
     except (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError) as error:
+        if is_about_scratch(error):
+            raise NoScratchError(error) from error
         raise ArchiverError(str(error)) from error
     except duckdb.Error as error:
         raise UsageError(str(error)) from error
