@@ -1,6 +1,7 @@
 """Taking a snapshot: from the lock to the last commit, however the capture ends."""
 
 import asyncio
+import logging
 import signal
 import threading
 import time
@@ -22,7 +23,7 @@ from archiver.capture.failures import Problem
 from archiver.capture.options import Options
 from archiver.capture.plan import Plan
 from archiver.config import Config
-from archiver.errors import HOW_TO_REPAIR, ArchiverError, describe
+from archiver.errors import HOW_TO_REPAIR, ArchiverError, describe, is_interruption
 from archiver.index.database import IndexDamagedError
 from archiver.repository.keys import KeyFiles
 from archiver.repository.repository import Repository
@@ -34,6 +35,7 @@ _TICK_SECONDS = 0.2
 _STOPPERS = (BlandError, BlandDownError, DispositionsOffError, EmptyScopeError, WrongOrganizationError)
 _UPKEEP_ERRORS = (OSError, duckdb.Error, ArchiverError)
 _WHOLE_CAPTURE = "anything further"
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,16 @@ def _keep_up(repository: Repository) -> list[Problem]:
     problems = [Problem("mended", message) for message in repository.mended]
     for task in (repository.damage.scrub, repository.pack, repository.update_followers):
         try:
+            logger.info("Upkeep: %s", task.__name__)
             task()
         except _UPKEEP_ERRORS as error:
             message = f"The snapshot is stored, but its upkeep failed, and the next one tries again. {describe(error)}"
             problems.append(Problem("upkeep_failed", message))
+        except BaseException as error:
+            if not is_interruption(error):
+                raise
+            problems.append(Problem("interrupted", "The snapshot is stored. A signal stopped its upkeep."))
+            break
     return problems + [Problem("damaged", f"{fault} {HOW_TO_REPAIR}") for fault in repository.damage.faults.values()]
 
 
@@ -109,6 +117,7 @@ class _Attempt:
         self._committed_counts: Counter[str] = Counter()
 
     async def run(self, call_ids: Sequence[str], report: Callable[[Counter[str]], None]) -> Outcome:
+        logger.info("Capturing snapshot %d", self._repository.log.head.snapshot + 1)
         capture = asyncio.create_task(self._plan.run(call_ids))
         with _cancelled_by_signals(capture):
             stopper = await self._see_through(capture, report)
@@ -172,4 +181,5 @@ class _Attempt:
             progress=plan.progress.as_json(),
         )
         self._repository.commit_snapshot(capture)
+        logger.info("Committed snapshot %d, %s: %s", self._repository.log.head.snapshot, status, capture.counts)
         self._committed_counts = so_far
