@@ -11,6 +11,7 @@ from archiver.repository.replication.storage import Storage, StoredCopy
 from archiver.store.signers import Signer
 from archiver.tables.engine import sql_identifier, sql_literal
 from archiver.text import harmless, plural
+from archiver.times import utc_now
 from archiver.verification.bundle.checking import verify_bundle
 from archiver.verification.coverage import Coverage, read_coverage
 from archiver.verification.report import Report, Verdict
@@ -40,6 +41,7 @@ __all__ = [
     "read_coverage",
     "sql_identifier",
     "sql_literal",
+    "utc_now",
     "verify_bundle",
     "write_bundle",
     "write_csv",
