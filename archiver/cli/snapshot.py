@@ -15,6 +15,7 @@ from archiver.config import Config
 from archiver.errors import CheckFailedError, LockedError, PartlyDoneError, is_interruption
 from archiver.export.schedule import forget_removed_exports
 from archiver.repository import job_history
+from archiver.store.entries import NewerFormatError
 from archiver.store.log import NoArchiveError
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def _take(config: Config, full: bool, call_ids: list[str], quiet: bool) -> Outco
     try:
         with job_history.recording_failure(config.archive, job_history.SNAPSHOT), _progress_line(not quiet) as report:
             outcome = take_snapshot(config, read_api_key(), full, call_ids, report)
-    except (CheckFailedError, NoArchiveError):
+    except (CheckFailedError, NewerFormatError, NoArchiveError):
         if config.exports:
             from archiver.export.scheduled import run_after_a_failure
 
