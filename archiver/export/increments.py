@@ -8,6 +8,8 @@ from archiver.export.subqueries import POSITION, columns_of, keep, listed, where
 from archiver.queries.archive import Archive
 
 _APPEND_ONLY = ("records", "snapshots")
+_BETWEEN_SNAPSHOTS = ("erasures", "member_erasures", "expiries", "destroyed_records")
+_EVERY_CAUSE = ("erasure", "member_erasure", "expiry")
 
 
 def has_erased_since(archive: Archive, after: int) -> bool:
@@ -21,7 +23,7 @@ def changes_by_record(archive: Archive, table: str | None) -> bool:
 
 def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
     """The rows that differ from what the earlier snapshot showed: new, filled in late, or changed."""
-    if table == "erasures":
+    if table in _BETWEEN_SNAPSHOTS:
         return where(rows, [f"after_snapshot >= {after}"])
     if table in _APPEND_ONLY:
         return where(rows, [f"snapshot > {after}"])
@@ -32,8 +34,8 @@ def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
         if retimed := _retimed_records(archive, table, after):
             tests.append(f"record_seq IN (FROM {retimed})")
         return where(rows, [" OR ".join(tests)])
-    if table and has_erased_since(archive, after) and "call_id" not in columns_of(archive, rows):
-        return rows  # Totals may have changed, and what was sent of them can no longer be worked out.
+    if has_erased_since(archive, after) and _is_past_comparing(archive, rows, table, after):
+        return rows
     digest = f"md5_number(row({listed(archive, rows)})::TEXT)"
     archive.execute(f"SET VARIABLE snapshot = {after}")
     try:
@@ -53,6 +55,27 @@ def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
     return where(rows, [is_new])
 
 
+def _is_past_comparing(archive: Archive, rows: str, table: str | None, after: int) -> bool:
+    """Whether an erasure may have changed rows that stay, such as totals or a reviewer's name, in every snapshot."""
+    if table and "call_id" not in columns_of(archive, rows):
+        return True
+    return bool(archive.sql(f"FROM member_erasures WHERE after_snapshot >= {after} LIMIT 1").fetchall())
+
+
+def outdated_records(archive: Archive, table: str, after: int) -> str:
+    """For a table that changes by record: those whose rows the earlier snapshot showed, and this one does not."""
+    if table == "records":
+        queries = ["SELECT 0::BIGINT AS record_seq WHERE false"]
+    else:
+        history = f"{table.removesuffix('_history')}_history"
+        queries = [f"SELECT record_seq FROM {history} WHERE snapshot <= {after} AND valid_to > {after}"]
+    if retimed := _retimed_records(archive, table, after):
+        queries.append(f"FROM {retimed}")
+    if has_erased_since(archive, after):
+        queries.append(_destroyed(archive, after))
+    return keep(archive, f"SELECT DISTINCT record_seq FROM ({' UNION ALL '.join(queries)})")
+
+
 def _retimed_records(archive: Archive, table: str, after: int) -> str | None:
     """Older runs whose `call_created_at` has changed, since Bland listed the call only later. None if there is none."""
     if "call_created_at" not in columns_of(archive, table):
@@ -63,23 +86,33 @@ def _retimed_records(archive: Archive, table: str, after: int) -> str | None:
     return retimed if archive.sql(f"FROM {retimed} LIMIT 1").fetchall() else None
 
 
-def destroyed_records(archive: Archive, after: int) -> str:
-    """The `record_seq` of each record that the earlier snapshot had, and that has been destroyed since."""
-    named = f"SELECT unnest(record_hashes) FROM erasures WHERE after_snapshot >= {after}"
-    return keep(archive, f"SELECT record_seq FROM records WHERE snapshot <= {after} AND record_hash IN ({named})")
+def _destroyed(archive: Archive, after: int, causes: tuple[str, ...] = _EVERY_CAUSE) -> str:
+    """A query for each record that the earlier snapshot had, and that has been destroyed since."""
+    end = archive.log.snapshot_entry(after).records.end
+    since = f"after_snapshot >= {after} AND record_seq < {end} AND list_contains({list(causes)}, cause)"
+    return f"SELECT record_seq FROM destroyed_records WHERE {since}"
 
 
 def with_deletions(archive: Archive, rows: str, table: str | None, after: int) -> str:
     """Adds a row for each destroyed record. A stub does not say what it was, so some name no row that was sent."""
     columns = columns_of(archive, rows)
-    if not has_erased_since(archive, after) or "record_seq" not in columns or table == "audit_trail":
+    if not has_erased_since(archive, after) or "record_seq" not in columns:
         return rows
     if table == "records":
-        stubs = f"FROM records WHERE record_seq IN (FROM {destroyed_records(archive, after)}) ORDER BY record_seq"
+        stubs = f"FROM records WHERE record_seq IN ({_destroyed(archive, after)}) ORDER BY record_seq"
         return f"(({stubs}) UNION ALL FROM {rows})"
-    if table and "call_id" not in columns:
+    causes: tuple[str, ...]
+    if table is None:
+        causes = _EVERY_CAUSE
+    elif table == "audit_trail":  # An erased revision stays in the trail, as a row that says so.
+        causes = ("expiry",)
+    elif table.startswith("members"):
+        causes = ("member_erasure",)
+    elif "call_id" in columns:
+        causes = ("erasure", "expiry")
+    else:
         return rows
-    return f"(FROM {rows} UNION ALL BY NAME FROM {destroyed_records(archive, after)})"
+    return f"(FROM {rows} UNION ALL BY NAME {_destroyed(archive, after, causes)})"
 
 
 def cannot_name_deletions(archive: Archive, rows: str, table: str | None, after: int) -> bool:

@@ -15,6 +15,7 @@ from archiver.config import Config
 from archiver.errors import UsageError
 from archiver.export import output as outputs
 from archiver.export.destination import mirror_folder
+from archiver.export.following import Following
 from archiver.export.pipes import Pipe
 from archiver.export.rows_only import RowsOnly
 from archiver.export.selection import (
@@ -74,6 +75,10 @@ class Export:
     def population(self) -> duckdb.DuckDBPyRelation:
         """The `identity` of each row that a sample is drawn from, sorted."""
         return population(self._archive, self.selection)
+
+    def following(self) -> Following:
+        """For an exporter that keeps one copy level from run to run."""
+        return Following(self._archive, self.selection)
 
     def of_every_table(self) -> tuple[dict[str, "Export"], list[str]]:
         """This export of each table, and the names of those that a filter or the redaction cannot apply to."""
