@@ -138,9 +138,12 @@ class Export:
         agents = agent_ids(archive, chosen) or agents_of_calls(archive, chosen)
         return read_coverage(archive, chosen.since, chosen.until, agents, disposition_ids(archive, chosen), now)
 
-    def verify(self) -> Report:
-        """What `archiver verify` finds, trusting the configured keys."""
-        return verify_archive(self._archive.path, configured_signers(self.config))
+    def verify(self, corrections_only: bool = False) -> Report:
+        """What `archiver verify` finds, trusting the configured keys.
+
+        `corrections_only` checks the log and every file's hash, but opens no record of a call or a production run.
+        """
+        return verify_archive(self._archive.path, configured_signers(self.config), None, corrections_only)
 
     @property
     def _archive(self) -> Archive:
