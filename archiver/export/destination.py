@@ -56,7 +56,8 @@ def owner_for(path: Path, archive: Path) -> Owner | None:
     """What root exports into a folder of the archive's owner is theirs, so that their own exports can follow it."""
     if os.geteuid() != 0:
         return None
-    owner, folder = Owner.of(archive / "log"), next(place for place in (path, *path.parents) if place.is_dir())
+    owner = Owner.of(archive / "log" if (archive / "log").exists() else archive)
+    folder = next(place for place in (path, *path.parents) if place.is_dir())
     return owner if owner.user != 0 and Owner.of(folder).user == owner.user else None
 
 

@@ -17,6 +17,7 @@ from archiver.export.rows_only import RowsOnly
 from archiver.export.selection import Selection, warnings
 from archiver.queries.archive import Archive, When, query_errors
 from archiver.store import files
+from archiver.store.entries import NewerFormatError
 from archiver.store.log import NoArchiveError
 from archiver.tables.engine import DEFAULT_MEMORY
 
@@ -48,9 +49,9 @@ def noticing_damage(exporter: Exporter, root: Path, config: Config | None, outpu
     """Left in place, an earlier export would go on vouching for an archive that can no longer be read."""
     try:
         yield
-    except (DamagedFileError, NoArchiveError) as error:
+    except (DamagedFileError, NewerFormatError, NoArchiveError) as error:
         # With no records either, it is a mistyped path and not a lost log.
-        is_damage = isinstance(error, DamagedFileError) or files.names_in(root / "records")
+        is_damage = not isinstance(error, NoArchiveError) or files.names_in(root / "records")
         if exporter.damage_notice and is_damage:
             write_notice(output, root, config, exporter.damage_notice(str(error)))
         raise
