@@ -25,12 +25,16 @@ def connect() -> Any:
         max_pool_connections=_CONNECTIONS,
     )
     core = botocore.session.get_session()
-    region = os.environ.get("AWS_REGION", "").strip() or None  # boto3 knows only AWS_DEFAULT_REGION.
-    session = boto3.Session(botocore_session=core, region_name=region, **_trimmed_credentials())
+    session = new_session(core)
     try:
         return session.client("s3", config=config, verify=_authorities(core.get_config_variable("ca_bundle")))
     except ValueError as error:
         raise archiver.UsageError(f"{error}. Check AWS_ENDPOINT_URL and AWS_REGION.") from None
+
+
+def new_session(core: Any = None) -> Any:
+    region = os.environ.get("AWS_REGION", "").strip() or None  # boto3 knows only AWS_DEFAULT_REGION.
+    return boto3.Session(botocore_session=core, region_name=region, **_trimmed_credentials())
 
 
 def _trimmed_credentials() -> dict[str, str]:
