@@ -1,11 +1,7 @@
 import base64
 import os
-import socket
-import subprocess
-import time
 import uuid
-from contextlib import closing, suppress
-from http.client import HTTPConnection
+from contextlib import closing
 
 import boto3
 import pytest
@@ -15,48 +11,15 @@ from archiver.store.log import Log
 from archiver_s3 import retrying
 from archiver_s3.bucket import PART_BYTES
 from tests.project import ROOT, require_tool
+from tests.s3.minio import HOW_TO_GET_IT, PASSWORD, USER, running
 from tests.s3.store import Proxy, Store
-
-USER, PASSWORD = "test-user", "test-password"
-
-
-def _is_ready(port):
-    with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
-        connection.request("GET", "/minio/health/cluster")
-        return connection.getresponse().status == 200
-    return False
 
 
 @pytest.fixture(scope="session")
 def minio_port(tmp_path_factory):
-    how = "micromamba create --prefix .tools/minio --channel conda-forge minio-server"
-    program = require_tool("minio", how, ROOT / ".tools/minio/bin")
-    home = tmp_path_factory.mktemp("minio")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    env = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(home),
-        "MINIO_ROOT_USER": USER,
-        "MINIO_ROOT_PASSWORD": PASSWORD,
-        "MINIO_KMS_SECRET_KEY": "test-key:" + base64.b64encode(os.urandom(32)).decode(),
-        "MINIO_UPDATE": "off",
-        "MINIO_BROWSER": "off",
-        "MINIO_CALLHOME_ENABLE": "off",
-    }
-    command = [program, "server", "--quiet", "--address", f"127.0.0.1:{port}", home / "data"]
-    with (
-        (home / "output").open("w") as output,
-        subprocess.Popen(command, env=env, stdout=output, stderr=output) as server,
-    ):
-        try:
-            deadline = time.monotonic() + 120
-            while not _is_ready(port):
-                assert server.poll() is None and time.monotonic() < deadline, (home / "output").read_text()
-                time.sleep(0.05)
-            yield port
-        finally:
-            server.kill()
+    program = require_tool("minio", HOW_TO_GET_IT, ROOT / ".tools/minio/bin")
+    with running(program, tmp_path_factory.mktemp("minio")) as port:
+        yield port
 
 
 @pytest.fixture
