@@ -47,9 +47,7 @@ def _point(point: Point) -> str:
 
 def _open(title: str, section: Section[Any]) -> bool:
     if section.total:
-        shown = f"the first {section.total - section.left_out:,} of " if section.left_out else ""
-        line = f"{title} ({shown}{section.total:,})"
-        show(f"\n{line}\n{'═' * len(line)}")
+        event_text.section_title(title, section)
     return bool(section.total)
 
 

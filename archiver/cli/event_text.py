@@ -1,17 +1,25 @@
-"""The wording that `history` and `diff` share. Captured text reaches the terminal only through `show_wrapped`."""
+"""The wording that `history`, `diff` and `compare` share. Captured text is shown only through `show_wrapped`."""
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 from msgspec import UNSET
 
 from archiver.cli.printing import cell_text, show, show_wrapped
+from archiver.queries.diff import Section
 from archiver.queries.events import Answer, Event, Gap, Revision, Uncaptured
 
 _INDENT = "    "
 _LABEL_WIDTH = 10
 _WIDEST_KEY = 24
 _LONGEST_ON_ONE_LINE = 48
+
+
+def section_title(title: str, section: Section[Any]) -> None:
+    shown = f"the first {section.total - section.left_out:,} of " if section.left_out else ""
+    line = f"{title} ({shown}{section.total:,})"
+    show(f"\n{line}\n{'═' * len(line)}")
 
 
 def heading(time: datetime | None, text: str, style: str = "cyan") -> None:

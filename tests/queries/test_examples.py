@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from datetime import datetime, timedelta
+from math import sqrt
 
 import pytest
 
@@ -18,15 +19,23 @@ def email(story, user_id):
     return story.org.members[user_id]["member_email"] if user_id else "nobody named"
 
 
+def percent(part, whole):
+    return round(100 * part / whole, 1)
+
+
 def made(annotation):
     return datetime.fromisoformat(annotation["createdAt"])
 
 
 def corrections_by_reviewer(story):
-    calls = {}
-    for annotation in revisions(story):
-        calls.setdefault(email(story, annotation["createdBy"]), []).append(annotation["callId"])
-    return "reviewer revisions calls", [(who, len(ids), len(set(ids))) for who, ids in calls.items()]
+    cells_of, sizes = {}, Counter(row[0] for row in oracle.effective_results(story, 5))
+    for a in revisions(story):
+        cells_of.setdefault(email(story, a["createdBy"]), []).append((a["testRunId"], a["callId"], a["valueId"]))
+    rows = []
+    for who, cells in cells_of.items():
+        offered, calls = sum(sizes[run] for run in {cell[0] for cell in cells}), {cell[1] for cell in cells}
+        rows.append((who, len(cells), len(calls), len(set(cells)), offered, percent(len(set(cells)), offered)))
+    return "reviewer revisions calls cells cells_in_their_runs percent", rows
 
 
 def corrections_by_week(story):
@@ -48,7 +57,37 @@ def late_corrections(story):
 
 def reviewer_disagreements(story):
     pairs = Counter((email(story, row[5]), email(story, row[4])) for row in oracle.overturns(story, 5))
-    return "reviewer overturned times", [(*pair, times) for pair, times in pairs.items()]
+    written = Counter(email(story, a["createdBy"]) for a in revisions(story))
+    return "reviewer overturned times their_revisions percent", [
+        (by, whom, times, written[whom], percent(times, written[whom])) for (by, whom), times in pairs.items()
+    ]
+
+
+def weekly_answers(story):
+    weeks = {}
+    for week, version, value_id, key, state, value, calls, *_ in oracle.value_trends(story, 5):
+        weeks.setdefault((value_id, key, version, week), Counter())[value.strip('"') if value else state] += calls
+    return weeks
+
+
+def weekly_share_of_true(story):
+    return "value_key version_number week yes answered", [
+        (key, version, str(week), counts["true"], counts["true"] + counts["false"])
+        for (_, key, version, week), counts in weekly_answers(story).items()
+        if key in ("booked", "call_id")
+    ]
+
+
+def biggest_weekly_shifts(story):
+    weeks, rows = weekly_answers(story), []
+    for (value_id, key, version, week), now in weeks.items():
+        was = weeks.get((value_id, key, version, week - timedelta(days=7)))
+        for answer in was | now if was else ():
+            if move := now[answer] / now.total() - was[answer] / was.total():
+                both = was + now
+                variance = both[answer] * (both.total() - both[answer]) / (both.total() * was.total() * now.total())
+                rows.append((str(week), key, answer, was[answer], now[answer], round(move / sqrt(variance), 1)))
+    return "week value_key answer calls_before calls z", rows
 
 
 def most_corrected_values(story):

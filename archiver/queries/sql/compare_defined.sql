@@ -1,0 +1,1 @@
+FROM compared_values ORDER BY position
