@@ -7,6 +7,7 @@ from archiver.export.hooks import hookimpl
 from archiver.export.job import Export, Exporter
 from archiver.export.selection import Selection
 from archiver.queries.archive import Archive, open_archive
+from archiver.queries.compare import Comparison, compare
 from archiver.repository.replication.storage import Storage, StoredCopy
 from archiver.store.signers import Signer
 from archiver.tables.engine import sql_identifier, sql_literal
@@ -22,6 +23,7 @@ __all__ = [
     "Archive",
     "ArchiverError",
     "CheckFailedError",
+    "Comparison",
     "Coverage",
     "Export",
     "Exporter",
@@ -34,6 +36,7 @@ __all__ = [
     "UsageError",
     "Verdict",
     "batches",
+    "compare",
     "harmless",
     "hookimpl",
     "open_archive",
