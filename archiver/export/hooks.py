@@ -30,8 +30,14 @@ def archiver_commands() -> list[click.Command] | None:
 
 
 @_hookspec(firstresult=True)
-def archiver_verify(path: Path, signers: list[Signer] | None) -> Report | None:
-    """Verify `path` if it is one of this plugin's exports. Called when `verify` is given no archive."""
+def archiver_verify(
+    path: Path, signers: list[Signer] | None, against: str | None, certificates: Path | None
+) -> Report | None:
+    """Verify `path` if it is one of this plugin's exports. Called when `verify` is given no archive.
+
+    `against` is text that holds checkpoints, and `certificates` are those of timestamp authorities. A plugin that
+    has no use for them leaves them out of its signature.
+    """
 
 
 @_hookspec(firstresult=True)
