@@ -26,10 +26,14 @@ _PYTHON_TYPES = (
 
 def _write(text: str, to_stderr: bool) -> None:
     stream = sys.stderr if to_stderr else sys.stdout
-    stream.flush()
-    # UTF-8 whatever the locale, so that cron and a terminal give the same bytes.
-    stream.buffer.write(text.encode() + b"\n")
-    stream.buffer.flush()
+    try:
+        stream.flush()
+        # UTF-8 whatever the locale, so that cron and a terminal give the same bytes.
+        stream.buffer.write(text.encode() + b"\n")
+        stream.buffer.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. The command goes on, since its exit code may be a verdict.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show(text: str = "") -> None:
