@@ -1,71 +1,176 @@
-import getpass
-import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
 
 import click
 
+from archiver.bland.shapes import normal_call_id
+from archiver.cli import retention
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import say, show, show_json
-from archiver.errors import UsageError
-from archiver.retention import erasure
+from archiver.config import Config
+from archiver.errors import HOW_TO_REPAIR, ArchiverError, PartlyDoneError, UsageError, describe
+from archiver.retention.attribution import Attribution
+from archiver.retention.erasure import ErasurePlan
+from archiver.retention.receipt import Receipt, read_receipt, save_receipt
+from archiver.retention.search import Search, search_without_the_lock
+from archiver.store.log import Log
 from archiver.text import plural
 from archiver.times import format_time
 
-_OUT_OF_REACH = (
-    "Exports and bundles made earlier.",
-    "Mirrors, until their next run; locked copies, until the lock expires.",
+_NEVER_IN_REACH = (
+    "Exports and bundles made by hand.",
+    "Mirrors that are not in the config, until their next run; locked copies, until the lock expires.",
     "Backups, file-system snapshots, and disk blocks not yet overwritten.",
-    "Bland's own copy of the call.",
+    "Bland's own copy.",
 )
 
 
 @click.command("erase")
-@click.option("--call", "call_ids", multiple=True, required=True, metavar="ID", help="The call. May be repeated.")
+@retention.call_option
+@retention.call_ids_option
+@click.option("--member", metavar="ID_OR_EMAIL", help="A reviewer's name and email. Their corrections stay.")
+@click.option(
+    "--receipt",
+    "receipt_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="What an earlier erasure's receipt names, as after restoring a backup.",
+)
 @click.option("--reason", metavar="TEXT", help="Why. It is kept for ever, so name no caller. Needed with --yes.")
-@click.option("--by", metavar="NAME", help="Who is erasing.  [default: your login name]")
-@click.option("--yes", is_flag=True, help="Do it. Without this, only show what would go.")
+@retention.by_option
+@retention.yes_option
 @json_option
 @pass_locations
 def command(
-    locations: Locations, call_ids: tuple[str, ...], reason: str | None, by: str | None, yes: bool, as_json: bool
+    locations: Locations,
+    typed: tuple[str, ...],
+    call_list: BinaryIO | None,
+    member: str | None,
+    receipt_path: Path | None,
+    reason: str | None,
+    by: str | None,
+    yes: bool,
+    as_json: bool,
 ) -> None:
-    """Destroy one call's content, on the record.
+    """Destroy calls, or a reviewer's identity, on the record.
 
-    The call is never captured again. The archive still verifies, as do older
-    checkpoints.
+    What is erased is never captured again, and what is under a hold stays. The
+    archive still verifies, as do older checkpoints. The config's mirrors are
+    brought level at once, and the receipt is saved in receipts/ beside it.
     """
-    by = by or _login_name()
-    if not yes:
-        receipt = erasure.preview(locations.archive(), call_ids)
-    elif reason and reason.strip():
-        receipt = erasure.erase(locations.config(), call_ids, reason, by, tell=say)
-    else:
+    if [bool(typed or call_list), member is not None, receipt_path is not None].count(True) != 1:
+        raise UsageError("Say what to erase: either calls with --call or --call-ids, or --member, or --receipt.")
+    listed = retention.listed_calls(call_list)
+    earlier = read_receipt(receipt_path, Log(locations.archive()).head.archive) if receipt_path else None
+    who = Attribution.of(by, reason or (earlier.reason if earlier else None))
+    if yes and not who.reason:
         raise UsageError("An erasure is recorded with its reason. Add --reason.")
-    if as_json:
-        facts = {"erased": yes, "erased_by": by, "reason": reason, "out_of_reach": _OUT_OF_REACH}
-        show_json({**facts, **vars(receipt)})
+
+    def make_plan(search: Search) -> ErasurePlan:
+        plan = ErasurePlan(search, who)
+        if earlier:
+            plan.add_receipt(earlier)
+        elif member is not None:
+            plan.add_member(member)
+        else:
+            plan.add_calls([normal_call_id(call_id.strip()) for call_id in typed], listed)
+        return plan
+
+    if yes:
+        _erase(locations.config(), make_plan, as_json)
         return
-    for call in receipt.calls:
-        if call.already_erased:
-            show(f"Call {call.call_id} was erased before.")
-            continue
-        show(f"{'Erased' if yes else 'Would erase'} {plural(len(call.record_seqs), 'record')} of call {call.call_id}:")
-        for kind, count in sorted(call.records.items()):
-            show(f"  {count:>5,}  {kind}")
-        if call.mentions:
-            show(
-                f"  The id alone stays in {plural(call.mentions, 'other record')}, such as a test run's list of calls."
-            )
-    if receipt.erased_at:
-        show(f"\nWhen    {format_time(receipt.erased_at)}\nBy      {by}\nReason  {reason}")
-        show(f"Entry   {receipt.entry}, {receipt.entry_hash}")
-    show("\nOut of this erasure's reach:" + "".join(f"\n  - {place}" for place in _OUT_OF_REACH))
-    if not yes:
-        show("\nNothing was changed. To erase for good, add --yes and a --reason.")
+    with retention.progress_bar() as progress, search_without_the_lock(locations.archive(), progress) as search:
+        plan = make_plan(search)
+    receipt = plan.preview()
+    receipt.out_of_reach = _out_of_reach(receipt, locations.config_if_any())
+    _report(plan, receipt, as_json)
+    if not as_json:
+        show("\nNothing was changed. To erase for good, add --yes" + ("." if who.reason else " and a --reason."))
 
 
-def _login_name() -> str:
-
+def _erase(config: Config, make_plan: Callable[[Search], ErasurePlan], as_json: bool) -> None:
+    with retention.progress_bar() as progress:
+        with retention.writing(config) as repository:
+            plan = make_plan(Search(repository.log, repository.index, progress))
+            if not plan.reaches_anything:
+                raise ArchiverError(f"{' '.join(_held(plan))} Nothing was erased. See `archiver hold list`.")
+            receipt = plan.carry_out(repository, progress)
+            retention.update_followers(repository, progress)
+        mirrors = retention.update_mirrors(config, progress)
+    failures = [mirror.message for mirror in mirrors if not mirror.ok]
+    receipt.mirrors = [mirror.name for mirror in mirrors if mirror.ok]
+    receipt.out_of_reach = failures + _out_of_reach(receipt, config)
+    _report(plan, receipt, as_json)
     try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # Containers often run as a user with no name.
-        return f"uid {os.getuid()}"
+        say(f"The receipt is saved as {save_receipt(receipt, config.path.parent / 'receipts')}.")
+    except OSError as error:
+        say(f"The receipt could not be saved: {describe(error)} With --json, the same command prints it.")
+    undone = {
+        "what a hold keeps is still here": receipt.held,
+        "a damaged file may have more of it": receipt.damaged_files,
+        "a mirror may still have it": failures,
+    }
+    if any(undone.values()):
+        faults = ", and ".join(fault for fault, is_so in undone.items() if is_so)
+        raise PartlyDoneError(f"The erasure is recorded, but {faults}. Run it again once that has changed.")
+
+
+def _out_of_reach(receipt: Receipt, config: Config | None) -> list[str]:
+    damaged = [
+        f"{path}, which is damaged, and the table rows that came from it. {HOW_TO_REPAIR} Then erase again."
+        for path in receipt.damaged_files
+    ]
+    return [*damaged, *retention.outputs_out_of_reach(config), *_NEVER_IN_REACH]
+
+
+def _held(plan: ErasurePlan) -> list[str]:
+    return [f"The hold {name!r} keeps {retention.some(ids)}." for name, ids in plan.held.items()]
+
+
+def _report(plan: ErasurePlan, receipt: Receipt, as_json: bool) -> None:
+    """Ids go to stderr alone, so that the receipt can be filed."""
+    for message in _held(plan):
+        say(message)
+    if plan.not_stored:
+        say(f"The archive holds nothing of {retention.some(plan.not_stored)}.")
+    if as_json:
+        show_json(receipt)
+        return
+    _show_what_goes(receipt)
+    for name, count in receipt.held.items():
+        show(f"Kept under the hold {name!r}: {count:,}.")
+    if receipt.mentioned_in:
+        records = [f"{mention.record_seq} ({mention.kind})" for mention in receipt.mentioned_in]
+        show(f"Still named in {plural(len(records), 'record')} of other things: {retention.some(records)}.")
+    if receipt.erased_at:
+        login = "" if receipt.login == receipt.erased_by else f" (login {receipt.login})"
+        show(f"\nWhen    {format_time(receipt.erased_at)}\nBy      {receipt.erased_by}{login}")
+        show(f"Reason  {receipt.reason}\nEntry   {receipt.entry}, {receipt.entry_hash}")
+    for name in receipt.mirrors:
+        show(f"Mirror  {name} is level.")
+    show("\nOut of this erasure's reach:" + "".join(f"\n  - {place}" for place in receipt.out_of_reach))
+
+
+def _show_what_goes(receipt: Receipt) -> None:
+    verb = "Erased" if receipt.erased else "Would erase"
+    if going := [call for call in receipt.calls if call.records]:
+        count = len({seq for call in going for seq in call.record_seqs})
+        show(f"{verb} {plural(count, 'record')} of {plural(len(going), 'call')}:")
+        kinds: Counter[str] = Counter()
+        for call in going:
+            kinds.update(call.records)
+        for kind, versions in sorted(kinds.items()):
+            show(f"  {versions:>7,}  {kind}")
+    if before := sum(call.already_erased for call in receipt.calls):
+        show(f"{plural(before, 'call was', 'calls were')} erased before.")
+    if absent := len(receipt.calls) - len(going) - before:
+        fate = "will" if receipt.erased else "would"
+        show(f"{plural(absent, 'call has', 'calls have')} no readable record here, and {fate} never be captured.")
+    for member in receipt.members:
+        if member.already_erased:
+            show(f"Member {member.user_id} was erased before.")
+        else:
+            records = plural(len(member.record_seqs), "record")
+            show(f"{verb} the name and email of member {member.user_id}, in {records}. Their corrections stay.")

@@ -4,7 +4,7 @@ What the index says goes into permanent records, so a flipped bit in it must nev
 checksum shim guards each page and checks it as it is read, which costs only what a snapshot touches.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from itertools import chain
@@ -34,20 +34,26 @@ def _load_checksum_shim() -> None:
 
 
 class Database:
-    """Always inside a write transaction, which `commit` ends and begins again."""
+    """Always inside a write transaction, which `commit` ends and begins again.
 
-    def __init__(self, path: Path, schema: str, version: int) -> None:
+    One that is `read_only` is in none, so it keeps a writer waiting for no longer than one statement.
+    """
+
+    def __init__(self, path: Path, schema: str, version: int, read_only: bool = False) -> None:
         """An empty file is given the schema."""
         _load_checksum_shim()
         is_new = not path.stat().st_size
         self._path = path
         with self._errors():
-            self._connection = apsw.Connection(str(path), vfs="cksmvfs")
+            flags = apsw.SQLITE_OPEN_READONLY if read_only else apsw.SQLITE_OPEN_READWRITE
+            self._connection = apsw.Connection(str(path), flags, vfs="cksmvfs")
         try:
             self._connection.set_busy_timeout(_PATIENCE_MILLISECONDS)
             if is_new:
                 self._connection.reserve_bytes(reserve=_CHECKSUM_BYTES)
-            self.run(f"PRAGMA cache_size = -{_PAGE_CACHE_KILOBYTES}; BEGIN IMMEDIATE")
+            self.run(f"PRAGMA cache_size = -{_PAGE_CACHE_KILOBYTES}; PRAGMA secure_delete = ON")
+            if not read_only:
+                self.run("BEGIN IMMEDIATE")
             if not self.rows("SELECT 1 FROM sqlite_schema"):
                 self.run(f"{schema}; PRAGMA user_version = {version}")
                 self.commit()
@@ -81,12 +87,26 @@ class Database:
     def commit(self) -> None:
         self.run("COMMIT; BEGIN IMMEDIATE")
 
-    def commit_and_purge(self) -> None:
-        """Write the file anew, since deleted rows linger in its pages."""
+    def commit_and_purge(self, traces: Collection[bytes] | None) -> None:
+        """Write the file anew, unless `traces` are all that has to go and none of them is left in it.
+
+        SQLite zeroes what it deletes, but a page that was split earlier may still have a copy in its unused part.
+        """
+        self.run("COMMIT")
         try:
-            self.run("COMMIT; VACUUM; BEGIN IMMEDIATE")
+            if traces is None or self._has_any(traces):
+                self.run("VACUUM")
+            self.run("BEGIN IMMEDIATE")
         except ArchiverError as error:  # It takes room in the temporary folder, which throwing the file away does not.
             raise IndexDamagedError(str(error)) from error
+
+    def _has_any(self, traces: Collection[bytes]) -> bool:
+        """Only outside a transaction: closing any descriptor of the file lets go of SQLite's locks on it."""
+        with self._path.open("rb") as stream:
+            while whole_pages := stream.read(1 << 20):
+                if any(trace in whole_pages for trace in traces):
+                    return True
+        return False
 
     def close(self) -> None:
         self._connection.close(force=True)

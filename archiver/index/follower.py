@@ -1,8 +1,8 @@
 """The index: what capture needs to know of the stored records, so that a snapshot looks up only what it fetched.
 
 It is filled from records alone, by `take_in`, whether they are being captured or read back from a file. It
-answers two readers. Change detection asks `versions` what is stored of an object, and the scheduler asks
-`calls` which calls are in a queue.
+answers three readers. Change detection asks `versions` what is stored of an object, the scheduler asks
+`calls` which calls are in a queue, and retention asks `places` where a call's records are.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from archiver import ranges
 from archiver.bland import shapes
 from archiver.bland.vocabulary import FINISHED_IN_PRODUCTION
+from archiver.index import places
 from archiver.index.calls import PHASE, TIE_BREAKERS, Calls, position
 from archiver.index.database import Database, IndexDamagedError
 from archiver.index.digests import body_digest, id_digest
@@ -22,7 +23,11 @@ from archiver.store.log import Log
 from archiver.store.records import Record
 from archiver.times import seconds_of
 
-_VERSION = 2
+PATH = "cache/index.sqlite"
+_MOST_CALLS_TRACED = 8
+_MOST_RECORDS_TRACED = 5000
+"""For more, writing the file anew is quicker than looking through it for what is left of them."""
+_VERSION = 3
 """Raise this when the schema changes, or what goes into it."""
 _SCHEMA = f"""
     CREATE TABLE level (entry INTEGER, hash TEXT, taken TEXT);
@@ -45,7 +50,11 @@ _SCHEMA = f"""
         PRIMARY KEY (call, disposition)
     ) WITHOUT ROWID;
     CREATE INDEX unfinished_runs ON runs (call) WHERE unfinished;
-    CREATE TABLE agents_with_runs (agent INTEGER PRIMARY KEY)
+    CREATE TABLE agents_with_runs (agent INTEGER PRIMARY KEY);
+
+    -- Ranges of records, while they are being dropped.
+    CREATE TABLE dropped (first INTEGER PRIMARY KEY, past INTEGER);
+    {places.SCHEMA}
 """
 _KINDS_KEPT_WHOLE = {"agent", "disposition", "backfill", "gap", "test_run_read"}
 # A repaired file is taken in after newer ones, so each of these keeps whichever version is the newer.
@@ -65,10 +74,11 @@ _KEEP_THE_NEWER_RUN = """
 
 
 class Index:
-    def __init__(self, path: Path, log: Log) -> None:
-        self._database = Database(path, _SCHEMA, _VERSION)
+    def __init__(self, path: Path, log: Log, read_only: bool = False) -> None:
+        self._database = Database(path, _SCHEMA, _VERSION, read_only)
         self.versions = Versions(self._database)
         self.calls = Calls(self._database)
+        self.places = places.Places(self._database)
         self.entry = 0
         self._taken: Ranges = []
         try:
@@ -86,7 +96,9 @@ class Index:
     def take_in(self, batch: Batch) -> None:
         calls, others = [], []
         runs_by_context: dict[str, list[Record]] = defaultdict(list)
-        for record in batch.records():
+        records = batch.records()
+        self.places.take_in(records)
+        for record in records:
             if record.kind == "production_run":
                 runs_by_context[record.context].append(record)
             elif record.kind == "call":
@@ -99,20 +111,45 @@ class Index:
             self._take_in_runs(json.loads(context)["agent_id"], runs)
         self._taken = ranges.add(self._taken, batch.first, batch.end)
 
+    def has_no_hole(self) -> bool:
+        """Whether all that it lacks are the newest records."""
+        return all(start == 1 for start, _ in self._taken)
+
     def drop(self, records: Ranges, are_stubs: bool) -> None:
-        if not any(ranges.overlaps(self._taken, start, end) for start, end in records):
+        records = [piece for start, end in self._taken for piece in ranges.within(records, start, end)]
+        if not records:
             return
-        is_dropped = " OR ".join(f"seq BETWEEN {start} AND {end - 1}" for start, end in records)
-        self._database.run(f"DELETE FROM newest WHERE {is_dropped}; DELETE FROM runs WHERE {is_dropped}")
+        run = self._database.run
+        self._database.insert("dropped", records, "DO NOTHING")
+        is_dropped = f"""
+            seq BETWEEN {records[0][0]} AND {records[-1][1]}
+            AND seq < (SELECT past FROM dropped WHERE first <= seq ORDER BY first DESC LIMIT 1)
+        """
+        traces = self._traces(is_dropped) if are_stubs and ranges.count(records) <= _MOST_RECORDS_TRACED else None
+        for table in ("newest", "runs", "about", "labels"):
+            run(f"DELETE FROM {table} WHERE {is_dropped}")
         # A call whose runs lie in other files has to stay, since only they tell its agent.
-        self._database.run(f"UPDATE calls SET seq = NULL WHERE {is_dropped}")
-        self._database.run("DELETE FROM calls WHERE seq IS NULL AND number NOT IN (SELECT call FROM runs)")
-        taken = self._taken
-        for start, end in records:
-            taken = ranges.remove(taken, start, end)
+        run(f"UPDATE calls SET seq = NULL WHERE {is_dropped}")
+        run("DELETE FROM calls WHERE seq IS NULL AND NOT EXISTS (SELECT 1 FROM runs WHERE call = number)")
+        run("DELETE FROM dropped")
         # The level stays as it was, so that a kill before the next `save` leads here again.
-        self._database.commit_and_purge()
-        self._taken = taken
+        self._database.commit_and_purge(traces)
+        if not are_stubs:
+            for start, end in records:
+                self._taken = ranges.remove(self._taken, start, end)
+
+    def _traces(self, is_dropped: str) -> set[bytes] | None:
+        """Each half of the id of each call that goes. None if more than a few go, or anything but calls.
+
+        It is also None when nothing is left to drop, after a kill that may have come before the purge.
+        """
+        rows = self._database.rows
+        about = rows(f"SELECT call, seq FROM about WHERE {is_dropped}")
+        others = {seq for (seq,) in rows(f"SELECT seq FROM newest WHERE {is_dropped}")} - {seq for _, seq in about}
+        ids = {call_id.encode() for call_id, _ in about + rows(f"SELECT id, seq FROM calls WHERE {is_dropped}")}
+        if others or not 0 < len(ids) <= _MOST_CALLS_TRACED:
+            return None
+        return {half for id_ in ids for half in (id_[: len(id_) // 2], id_[len(id_) // 2 :])}
 
     def save(self, log: Log) -> None:
         """Call only when every record that was taken in is committed."""

@@ -8,6 +8,7 @@ import duckdb
 from archiver import ranges
 from archiver.errors import DamagedFileError
 from archiver.index.database import IndexDamagedError
+from archiver.index.follower import PATH as INDEX_PATH
 from archiver.index.follower import Index
 from archiver.ranges import Ranges
 from archiver.repository.known_damage import KnownDamage
@@ -20,8 +21,6 @@ from archiver.store.following import catch_up
 from archiver.store.log import Log
 from archiver.store.signing import SigningKey
 from archiver.tables import manifest as manifests
-
-_INDEX = "cache/index.sqlite"
 
 
 class Followers:
@@ -73,11 +72,11 @@ class Followers:
     def _open_index(self) -> Index:
         root = self._log.root
         for path in self._index_files():
-            if not path.startswith(_INDEX):  # It would keep what is erased from this one.
+            if not path.startswith(INDEX_PATH):  # It would keep what is erased from this one.
                 files.remove(root / path)
-        if not (root / _INDEX).exists():
-            self._staging.publish_over(self._staging.write(b""), _INDEX)
-        index = Index(root / _INDEX, self._log)
+        if not (root / INDEX_PATH).exists():
+            self._staging.publish_over(self._staging.write(b""), INDEX_PATH)
+        index = Index(root / INDEX_PATH, self._log)
         try:
             self._damage.note(catch_up(index, self._log, self._record_files))
             if index.entry != self._log.head.number:

@@ -1,81 +1,109 @@
-"""Finding every record about some calls, in one pass over the record files."""
+"""Finding every record about some calls."""
 
-import base64
-import binascii
+import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
-import pyarrow.parquet as pq
+from msgspec import Struct
 
-from archiver.bland import shapes
-from archiver.store import files
-from archiver.store.entries import RecordFile, call_digest
-from archiver.store.log import Log
-from archiver.store.records import Record, from_arrow
+from archiver.bland.dates import bland_times
+from archiver.call_ids import ids_in_unreadable, owners_of_unreadable
+from archiver.index.places import kind_label, mentions_in
+from archiver.retention.search import Search
+from archiver.store.records import Record
 
-_IN_BASE64 = re.compile(rb'\{"base64":"([^"]*)"\}')
-_CALL_ID_FIELD = re.compile(rb'"(?:callId|call_id)"\s*:\s*"([^"\\]+)"')
+_DATED_KINDS = ("call", "production_run", "annotation")
+_UNREADABLE_KEY = re.compile(rb"[a-z_]+/[0-9a-f]{16}")
 
 
-@dataclass
-class CallRecords:
+class Found(Struct, gc=False):
+    """A record without its body, since many thousands are kept at once."""
+
+    seq: int
+    snapshot: int
+    kind: str
+    key: str
+    hash: bytes
+    missing: bool
+    context: dict[str, str]
+    observed: float
+    times: list[float]
+    """Bland's own."""
+
+
+class CallRecords(Struct, gc=False):
     call_id: str
-    records: list[Record] = field(default_factory=list)
-    """All that an erasure destroys, in order."""
-    mentions: int = 0
-    """Records of other things, such as a test run's list of calls, that name the id and stay."""
-    last_erasure: int | None = None
-    """The number of the newest record that says that the call was erased."""
-    is_known: bool = False
-    """Whether the id is that of a call, and not just some text that turns up in a record."""
+    records: list[Found] = []
+    """Those that are about this call and no other, in order."""
+    unreadable: list["Unreadable"] = []
+    mentions: list[tuple[int, str]] = []
+    """The number and kind of each record of something else that names the call, such as a test run."""
+    named_by_holds: list[str] = []
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the id is that of a call, and not just some text that turns up in a record."""
+        return bool(self.records) or any(self.call_id in item.owners for item in self.unreadable)
+
+    def versions(self, kind: str) -> list[tuple[Found, Found]]:
+        """The first and the last version of each object of a kind."""
+        by_key: dict[str, list[Found]] = defaultdict(list)
+        for record in self.records:
+            if record.kind == kind:
+                by_key[record.key].append(record)
+        return [(found[0], found[-1]) for _, found in sorted(by_key.items())]
+
+    def cells(self) -> Iterator[list[tuple[int, Found, Found]]]:
+        """For each corrected cell, its stored revisions in order: the number, the first version and the last."""
+        cells: dict[str, list[tuple[int, Found, Found]]] = defaultdict(list)
+        for first, last in self.versions("annotation"):
+            cell, _, number = first.key.rpartition("/")
+            cells[cell].append((int(number), first, last))
+        return (sorted(revisions, key=lambda revision: revision[0]) for revisions in cells.values())
 
 
-def find_call_records(log: Log, record_files: Sequence[RecordFile], call_ids: Sequence[str]) -> list[CallRecords]:
+class Unreadable(NamedTuple):
+    """An item that was stored without a subject, in whose bytes the call's id turns up."""
+
+    records: list[Found]
+    """Its own, and then those of its gap, which repeats its key. That key is an unsalted hash of it."""
+    owners: set[str]
+    """The calls that it says that it is about."""
+
+
+def find_call_records(search: Search, call_ids: Collection[str]) -> dict[str, CallRecords]:
     """Ids match whole or not at all."""
     calls = {call_id: CallRecords(call_id) for call_id in call_ids}
-    by_digest = {call_digest(log.head.archive, call_id): call for call_id, call in calls.items()}
-    by_unreadable_key: dict[str, list[CallRecords]] = {}
-    for record in _candidates(log, record_files, set(calls)):
-        if record.subject:
-            calls[record.subject].records.append(record)
-            calls[record.subject].is_known = True
-        elif record.kind == "erasure":
-            if call := by_digest.get(record.key):
-                call.last_erasure, call.is_known = record.seq, True
-        elif record.kind == "unreadable":
-            body = _as_received(record.body)
-            named = by_unreadable_key[record.key] = [calls[id_] for id_ in shapes.ids_in(body) if id_ in calls]
-            own = {shapes.normal_call_id(id_.decode(errors="replace")) for id_ in _CALL_ID_FIELD.findall(body)}
-            for call in named:
-                call.records.append(record)
-                call.is_known |= call.call_id in own
+    unreadable: dict[bytes, Unreadable] = {}
+    for record in search.candidates(call_ids, labels=[*call_ids, kind_label("unreadable")]) if calls else ():
+        if own := calls.get(record.subject or ""):
+            own.records.append(_found(record))
+            if record.kind == "held_call":
+                own.named_by_holds.append(json.loads(record.body)["hold"])
+        if record.kind == "unreadable" and not record.subject:
+            if named := ids_in_unreadable(record.body) & calls.keys():
+                item = unreadable[record.key.encode()] = Unreadable([_found(record)], owners_of_unreadable(record.body))
+                for call_id in named:
+                    calls[call_id].unreadable.append(item)
         else:
-            # An unreadable record's key is an unsalted hash of it, and its gap repeats that key.
-            keys = [key for key in by_unreadable_key if record.kind == "gap" and key.encode() in record.body]
-            for call in (call for key in keys for call in by_unreadable_key[key]):
-                call.records.append(record)
-            for call_id in shapes.ids_in(record.body) & calls.keys():
-                calls[call_id].mentions += 1
-    return list(calls.values())
+            for call_id in mentions_in(record) & calls.keys():
+                calls[call_id].mentions.append((record.seq, record.kind))
+    for gap in search.of_kinds("gap") if unreadable else ():
+        for key in unreadable.keys() & _UNREADABLE_KEY.findall(gap.body):
+            unreadable[key].records.append(_found(gap))
+    return calls
 
 
-def _candidates(log: Log, record_files: Sequence[RecordFile], call_ids: set[str]) -> Iterator[Record]:
-    """The records about these calls, and those about no call, which are few. Other bodies are not decoded."""
-    for file in record_files:
-        files.check_sha256(log.root, file.path, file.sha256)
-        with pq.ParquetFile(log.root / file.path) as source:
-            for group in range(source.num_row_groups):
-                labels = source.read_row_group(group, ["kind", "subject"], use_threads=False)
-                pairs = zip(labels["kind"].to_pylist(), labels["subject"].to_pylist(), strict=True)
-                wanted = [at for at, (kind, call) in enumerate(pairs) if kind and (call is None or call in call_ids)]
-                if wanted:
-                    yield from from_arrow(source.read_row_group(group, use_threads=False).take(wanted))
+def _found(record: Record) -> Found:
+    times = bland_times(record.body) if record.kind in _DATED_KINDS else []
+    facts = record.seq, record.snapshot, record.kind, record.key, record.hash, record.missing
+    return Found(*facts, _context(record.context), record.observed_at / 1e6, times)
 
 
-def _as_received(body: bytes) -> bytes:
-    if match := _IN_BASE64.fullmatch(body):
-        with suppress(binascii.Error):
-            return body + base64.b64decode(match[1])
-    return body
+@lru_cache(maxsize=4096)
+def _context(text: str) -> dict[str, str]:
+    ids: dict[str, str] = json.loads(text)
+    return ids

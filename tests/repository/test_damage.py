@@ -143,9 +143,10 @@ def test_an_erased_call_stays_out_while_the_record_of_its_erasure_is_unreadable(
     assert corrected.open_gaps() == []
 
 
-def test_nothing_is_erased_while_a_damaged_file_may_hold_the_call(corrected, seeded):
+def test_nothing_is_erased_while_only_a_damaged_file_may_know_the_call(corrected, seeded):
     flip_a_bit(first_record_file(corrected))
-    said = corrected.run("erase", "--call", seeded.calls[0], "--reason", "Asked to", "--yes", code=5).stderr
+    shutil.rmtree(corrected.archive / "cache")
+    said = corrected.run("erase", "--call", seeded.calls[-1], "--reason", "Asked to", "--yes", code=5).stderr
     assert "nothing was erased" in said and "repair --from" in said
 
 

@@ -1,0 +1,99 @@
+"""What `erase`, `expire` and `hold` share."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from archiver.call_ids import read_call_ids
+from archiver.cli.printing import say
+from archiver.config import Config
+from archiver.errors import UsageError
+from archiver.repository.keys import KeyFiles
+from archiver.repository.repository import Repository
+from archiver.retention.search import Progress, no_progress
+
+if TYPE_CHECKING:
+    from archiver.export.scheduled import ExportResult
+
+MOST_CALLS = 100_000
+_MOST_IDS_SHOWN = 10
+
+by_option = click.option("--by", metavar="NAME", help="Who is doing it. Your login name is recorded as well.")
+call_option = click.option("--call", "typed", multiple=True, metavar="ID", help="A call. May be repeated.")
+call_ids_option = click.option(
+    "--call-ids", "call_list", type=click.File("rb"), metavar="FILE", help="Calls in a list, a CSV or -."
+)
+yes_option = click.option("--yes", is_flag=True, help="Do it. Without this, only show what would happen.")
+
+
+def listed_calls(call_list: BinaryIO | None) -> list[str]:
+    call_ids = read_call_ids(call_list) if call_list else []
+    if call_list and not call_ids:
+        raise UsageError("The list holds no call id, so nothing was done. Check that it is the right file.")
+    if len(call_ids) > MOST_CALLS:
+        raise UsageError(f"The list has {len(call_ids):,} calls, and the limit is {MOST_CALLS:,}. Split it.")
+    return call_ids
+
+
+def some(ids: Sequence[str]) -> str:
+    rest = len(ids) - _MOST_IDS_SHOWN
+    return ", ".join(ids[:_MOST_IDS_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+@contextmanager
+def writing(config: Config) -> Iterator[Repository]:
+    with Repository.open(config.archive, KeyFiles(config)) as repository:
+        for message in repository.mended:
+            say(message)
+        yield repository
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On a terminal only."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    from rich.console import Console  # Slow to load.
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Opening the archive", total=None)
+        yield lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total)
+
+
+def update_followers(repository: Repository, progress: Progress) -> None:
+    progress("Bringing the tables and the index level", 0, 1)
+    repository.update_followers()
+
+
+def update_mirrors(config: Config, progress: Progress) -> list["ExportResult"]:
+    """Call it without the lock. Until a mirror has run, a restore from it would undo what was just done."""
+    if not config.exports:
+        return []
+    from archiver.export.scheduled import run_mirrors  # Loads the plugins.
+
+    progress("Bringing the mirrors level", 0, 1)
+    return run_mirrors(config)
+
+
+def outputs_out_of_reach(config: Config | None) -> list[str]:
+    """What each scheduled export that is no mirror has written, and may still hold."""
+    if not config or not config.exports:
+        return []
+    from archiver.export.schedule import follows_erasures, name_of
+
+    places = []
+    for export in config.exports:
+        if not follows_erasures(export):
+            if export.incremental:
+                fate = "The next increment says what to delete; earlier ones are not changed."
+            elif "{snapshot}" in export.output or "://" in export.output or export.output == "-":
+                fate = "What it has written is not changed."
+            else:
+                fate = "The next snapshot replaces it."
+            places.append(f"{export.output}, from the export {name_of(export)!r}. {fate}")
+    return places
