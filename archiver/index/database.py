@@ -121,4 +121,5 @@ class Database:
             is_unreadable = getattr(error, "extendedresult", None) in (apsw.SQLITE_IOERR_DATA, apsw.SQLITE_IOERR_READ)
             if is_unreadable or not isinstance(error, apsw.IOError | apsw.FullError | apsw.CantOpenError):
                 raise IndexDamagedError(f"{self._path} is damaged ({error}).") from error
-            raise ArchiverError(f"Cannot write {self._path} ({error}). Check the disk, and run again.") from error
+            step = "Free some space on that disk" if isinstance(error, apsw.FullError) else "Check its folder and mount"
+            raise ArchiverError(f"Cannot write {self._path} ({error}). {step}, and run again.") from error
