@@ -11,6 +11,9 @@ from archiver.errors import UsageError
 _DATE_ORDERS = [order.format(month) for order in ("%Y {} %d", "%d {} %Y", "{} %d %Y") for month in ("%m", "%b", "%B")]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
+Moment = datetime | str
+"""One of Bland's times. It is text, in ISO 8601, where a datetime cannot hold it, as in the year 0 or 12000."""
+
 
 def utc_now() -> datetime:
     """The one place where the archiver reads the time of day."""
@@ -20,6 +23,24 @@ def utc_now() -> datetime:
 def as_utc(moment: datetime) -> datetime:
     """A time with no zone is UTC, whatever the host's zone."""
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def as_moment(fetched: datetime | str) -> Moment:
+    """Takes what DuckDB gives for a TIMESTAMPTZ: its own spelling for a far year, and no zone for infinity."""
+    if isinstance(fetched, datetime):
+        return fetched if fetched.tzinfo else "-infinity" if fetched.year == 1 else "infinity"
+    year, rest = fetched.split("-", 1)
+    if "(BC)" in rest:  # ISO 8601 calls 1 BC the year 0.
+        year = f"{1 - int(year):04}"
+    return f"{year}-{rest.replace(' (BC)', '').replace(' ', 'T').replace('+00', 'Z')}"
+
+
+def nearest_datetime(moment: Moment) -> datetime:
+    """For putting moments in order."""
+    if isinstance(moment, datetime):
+        return moment
+    is_long_ago = moment.startswith(("-", "0"))
+    return datetime.min.replace(tzinfo=UTC) if is_long_ago else datetime.max.replace(tzinfo=UTC)
 
 
 def seconds_of(text: object) -> float | None:
@@ -67,7 +88,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def format_time(moment: datetime) -> str:
-    return f"{as_utc(moment):%Y-%m-%d %H:%M:%S}Z"
+    return as_utc(moment).replace(tzinfo=None).isoformat(" ", "seconds") + "Z"
 
 
 def format_duration(span: timedelta) -> str:

@@ -7,7 +7,7 @@ from archiver.queries.compare import Comparison, Difference, ValueCounts
 from archiver.queries.diff import Section
 from archiver.text import plural
 
-_COLUMNS = ("value", "fixed", "regressed", "still wrong", "still right", "needs review", "unchanged", "net")
+_COLUMNS = ("value", "fixed", "regressed", "still wrong", "still right", "needs review", "unchanged", "B's lead")
 _REASONS = {"only_in_a": "only A has it", "only_in_b": "only B has it", "type_changed": "its type changed"}
 
 
@@ -20,7 +20,7 @@ def tell_comparison(comparison: Comparison) -> None:
         show_wrapped("Not compared: ", f"{value.value_key or value.value_id}, since {_REASONS[value.reason]}.")
     show()
     show_wrapped("", comparison.caution)
-    show_wrapped("", _what_net_means(comparison.needs_review.total))
+    show_wrapped("", _what_lead_means(comparison.needs_review.total))
     _list("Regressed", comparison.regressed)
     _list("Changed, and needing review", comparison.needs_review)
 
@@ -35,16 +35,13 @@ def _row(value: ValueCounts) -> tuple[object, ...]:
     name = value.value_key or value.value_id
     if value.previous_key != value.value_key:
         name += f" (was {value.previous_key})"
-    net = f"{value.net_low:+} to {value.net_high:+}" if value.needs_review else f"{value.net_low:+}"
     counts = (value.fixed, value.regressed, value.still_wrong, value.still_right, value.needs_review, value.unchanged)
-    return name, *counts, net
+    return name, *counts, f"{value.lead_low:+} to {value.lead_high:+}"
 
 
-def _what_net_means(open_to_review: int) -> str:
-    meaning = "Net is how many more of these calls B gets right than A"
-    if not open_to_review:
-        return f"{meaning}. No changed answer is left to review, but a small lead can be chance."
-    return f"{meaning}. It is a range until reviewers settle the {plural(open_to_review, 'changed answer')}."
+def _what_lead_means(needs_review: int) -> str:
+    unsettled = f" and for the {plural(needs_review, 'changed answer')} that nobody settled" if needs_review else ""
+    return f"B's lead is in right answers, allowing for chance{unsettled}. A range that includes 0 settles nothing."
 
 
 def _list(title: str, section: Section[Difference]) -> None:

@@ -7,7 +7,11 @@ from archiver.cli import event_text
 from archiver.cli.printing import cell_text, show, show_table, show_wrapped
 from archiver.queries.diff import Diff, Point, Section, ValueChange
 
-_WORDS = {"uncaptured": "NOT CAPTURED", "erased_later": "erased since, and left out here"}
+_WORDS = {
+    "uncaptured": "NOT CAPTURED",
+    "erased_later": "erased since, and left out here",
+    "expired_later": "expired since, and left out here",
+}
 
 
 def tell_diff(diff: Diff) -> None:

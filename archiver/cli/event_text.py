@@ -1,7 +1,6 @@
 """The wording that `history`, `diff` and `compare` share. Captured text is shown only through `show_wrapped`."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
 from msgspec import UNSET
@@ -9,6 +8,7 @@ from msgspec import UNSET
 from archiver.cli.printing import cell_text, show, show_wrapped
 from archiver.queries.diff import Section
 from archiver.queries.events import Answer, Event, Gap, Revision, Uncaptured
+from archiver.times import Moment
 
 _INDENT = "    "
 _LABEL_WIDTH = 10
@@ -22,7 +22,7 @@ def section_title(title: str, section: Section[Any]) -> None:
     show(f"\n{line}\n{'═' * len(line)}")
 
 
-def heading(time: datetime | None, text: str, style: str = "cyan") -> None:
+def heading(time: Moment | None, text: str, style: str = "cyan") -> None:
     show()
     show_wrapped(f"{cell_text(time) or 'time unknown':20}  ", text, style)
 

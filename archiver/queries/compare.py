@@ -2,10 +2,11 @@
 
 Each pair of answers is judged against the last correction of that call and value, in any test run. A pair that has
 no correction is not judged, since nothing records whether anyone looked at it. Reviewers mostly correct the older
-side, so its mistakes are judged and the newer side's are not: the counts are never turned into a winner.
+side, so its mistakes are judged and the newer side's are not: only `lead`, which allows for that, weighs them.
 """
 
 from collections import Counter
+from math import ceil, sqrt
 from typing import Literal
 
 from msgspec import Struct
@@ -37,10 +38,8 @@ class ValueCounts(Struct):
     still_right: int
     needs_review: int
     unchanged: int
-    net_low: int
-    """How many more right answers B has than A, if every answer that needs review is a regression."""
-    net_high: int
-    """The same, if every one is a fix."""
+    lead_low: int
+    lead_high: int
 
 
 class LeftOut(Struct):
@@ -136,8 +135,18 @@ def _tally(archive: Archive, limit: int) -> _Tally:
 
 def _counts(row: Row, tally: _Tally) -> ValueCounts:
     counts = {outcome: tally.outcomes[row["value_id"], outcome] for outcome in _OUTCOMES}
-    net, open_to_review = counts["fixed"] - counts["regressed"], counts["needs_review"]
-    return from_row(ValueCounts, row, **counts, net_low=net - open_to_review, net_high=net + open_to_review)
+    low, high = lead(counts["fixed"], counts["regressed"], counts["needs_review"])
+    return from_row(ValueCounts, row, **counts, lead_low=low, lead_high=high)
+
+
+def lead(fixed: int, regressed: int, needs_review: int) -> tuple[int, int]:
+    """How many more right answers B can be expected to have than A, in as many calls again.
+
+    The low end takes every answer that needs review for a regression, and the high end for a fix. Both then allow
+    two standard deviations for chance, as McNemar's test does.
+    """
+    doubt = needs_review + ceil(2 * sqrt(fixed + regressed + needs_review))
+    return fixed - regressed - doubt, fixed - regressed + doubt
 
 
 def _section(rows: list[Row], total: int) -> Section[Difference]:

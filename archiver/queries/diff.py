@@ -20,7 +20,7 @@ _THINGS = (
 )
 _CHANGES = (
     *("complete", "partial", "failed", "new", "uncaptured", "finished", "replaced", "changed", "missing"),
-    *("returned", "erased", "erased_later", "opened", "closed"),
+    *("returned", "erased", "erased_later", "expired", "expired_later", "opened", "closed"),
 )
 
 

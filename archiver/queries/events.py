@@ -7,6 +7,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from archiver.jsontext import same_json
 from archiver.queries.fetch import Row
+from archiver.times import Moment
 
 _S = TypeVar("_S", bound=Struct)
 Source = Literal["production", "test"]
@@ -29,7 +30,7 @@ class Value(Struct):
 
 
 class Event(Struct, tag_field="event"):
-    time: datetime | None
+    time: Moment | None
     """When it happened, by Bland's clock; when it was seen, if Bland does not say."""
     observed_at: datetime
     snapshot: int
@@ -78,8 +79,8 @@ class Uncaptured(Event, tag="uncaptured"):
     value_key: str | None
     first_revision: int
     last_revision: int
-    not_before: datetime | None
-    not_after: datetime | None
+    not_before: Moment | None
+    not_after: Moment | None
 
 
 class Gap(Event, tag="gap"):

@@ -27,6 +27,7 @@ from archiver.queries.events import (
 )
 from archiver.queries.fetch import Row, fetch
 from archiver.store.entries import call_digest
+from archiver.times import format_time, nearest_datetime
 
 
 class History(Struct):
@@ -54,15 +55,21 @@ def call_history(archive: Archive, call_id: str, value: str | None = None) -> Hi
     owners = {version[name] for version in versions for name in ("agent_id", "disposition_id", "run_id")} - {None}
     gaps = fetch(archive, "call_gaps", call=call_id, owners=list(owners))
     if not events and not any(gap["call_id"] for gap in gaps):
-        raise UsageError(
-            f"The archive holds nothing of call {call_id!r} as of snapshot {archive.snapshot}. "
-            "Check the id; `archiver snapshot --call-ids FILE` captures calls by name."
-        )
+        raise _unknown_call(archive, call_id)
     events = _in_order([*events, *(from_row(Gap, row) for row in gaps)])
     if value is None or not versions:
         return History(call_id, archive.snapshot, None, events)
     followed = _values_named(archive, value, versions)
     return History(call_id, archive.snapshot, followed, list(_only(events, followed)))
+
+
+def _unknown_call(archive: Archive, call_id: str) -> UsageError:
+    [(cutoff,)] = archive.sql("SELECT max(cutoff) FROM expiries").fetchall()
+    expired = f"Calls from before {format_time(cutoff)} have expired, and left no trace. " if cutoff else ""
+    return UsageError(
+        f"The archive holds nothing of call {call_id!r} as of snapshot {archive.snapshot}. {expired}"
+        "Check the id; `archiver snapshot --call-ids FILE` captures calls by name."
+    )
 
 
 def _run_versions(archive: Archive, call_id: str) -> list[Row]:
@@ -94,7 +101,8 @@ def _run_events(versions: list[Row]) -> Iterator[Run]:
             yield _run("result", version)
         elif _is_news(version, finished):
             # An answer rewritten in place keeps its old times, which would date the change too early.
-            time = version["time"] if version["time"] > finished["time"] else version["observed_at"]
+            is_later = nearest_datetime(version["time"]) > nearest_datetime(finished["time"])
+            time = version["time"] if is_later else version["observed_at"]
             yield _run("replaced", version | {"time": time}, finished)
         before, finished = version, version if version["finished"] else finished
 
@@ -123,7 +131,7 @@ def _in_order(events: list[Event]) -> list[Event]:
     reached: dict[object, datetime] = {}
     placed = []
     for event in events:
-        time = (event.not_after if isinstance(event, Uncaptured) else event.time) or event.observed_at
+        time = nearest_datetime((event.not_after if isinstance(event, Uncaptured) else event.time) or event.observed_at)
         if isinstance(event, Run):
             strand = event.run_id if event.source == "test" else event.disposition_id
             time = reached[strand] = max(time, reached.get(strand, time))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import timedelta
+from math import comb
 from random import Random
 from types import SimpleNamespace
 
@@ -17,6 +18,12 @@ from tests.queries import oracle
 from tests.queries.story import set_result
 
 OUTCOMES = ("fixed", "regressed", "still_wrong", "still_right", "needs_review", "unchanged")
+WAS_RIGHT_AND_IS_RIGHT = {
+    (False, True): "fixed",
+    (True, False): "regressed",
+    (False, False): "still_wrong",
+    (True, True): "still_right",
+}
 
 
 def answers_of_run(org, run):
@@ -33,9 +40,7 @@ def outcomes(org, a, b):
         for value in a[call].keys() & b[call].keys():
             old, new = oracle.answer(a[call][value]), oracle.answer(b[call][value])
             if right := settled.get((call, value)):
-                found[call, value] = [["still_wrong", "fixed"], ["regressed", "still_right"]][old == right][
-                    new == right
-                ]
+                found[call, value] = WAS_RIGHT_AND_IS_RIGHT[old == right, new == right]
             else:
                 found[call, value] = "unchanged" if old == new else "needs_review"
     return found
@@ -119,7 +124,7 @@ def test_a_version_answers_by_its_newest_test_run_or_else_by_production(versions
 
 
 def test_versions_and_runs_can_be_named_as_people_name_them(versions):
-    first, second, _ = versions.runs
+    first = versions.runs[0]
     ids = [version["id"] for version in versions.org.versions[versions.disposition]]
     with archiver.open_archive(versions.project.archive) as archive:
         expected = archiver.compare(archive, 1, 2)
@@ -162,7 +167,7 @@ def test_two_equally_bad_versions_reviewed_unequally_have_no_winner(project, org
     mistakes = review(older)
     [flattered] = project.json("compare", 1, 2)["values"]
     assert flattered["fixed"] > 40 and flattered["regressed"] == 0
-    assert flattered["net_low"] < 0 < flattered["net_high"]
+    assert flattered["lead_low"] < 0 < flattered["lead_high"]
     shown = project.run("compare", 1, 2).stdout
     assert "flatters the newer one" in shown and "cannot say which is better" in shown
     assert project.column("SELECT correction_rate FROM correction_rates ORDER BY version_number") == [
@@ -173,7 +178,18 @@ def test_two_equally_bad_versions_reviewed_unequally_have_no_winner(project, org
     true_lead = mistakes - review(newer)
     [settled] = project.json("compare", 1, 2)["values"]
     assert settled["regressed"] == flattered["needs_review"]
-    assert flattered["net_low"] <= settled["net_low"] == true_lead == settled["net_high"]
+    assert settled["fixed"] - settled["regressed"] == true_lead
+    assert flattered["lead_low"] <= settled["lead_low"] < 0 < settled["lead_high"] < flattered["lead_high"]
+
+
+def test_chance_and_unequal_review_seldom_give_a_lead_and_a_real_one_shows():
+    for changed in range(200):
+        # Between equal versions, each changed answer is a fix or a regression by the toss of a coin.
+        by_luck = sum(
+            comb(changed, fixed) for fixed in range(changed + 1) if comparing.lead(fixed, 0, changed - fixed)[0] > 0
+        )
+        assert by_luck / 2**changed < 0.025
+    assert comparing.lead(fixed=30, regressed=4, needs_review=2) == (12, 40)
 
 
 def test_the_text_lists_the_regressed_calls_and_a_number_spelled_another_way_is_no_change(project, org, seeded):

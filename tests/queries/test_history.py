@@ -178,3 +178,32 @@ def test_call_without_results_is_told_as_such(project, org, seeded):
     call = org.add_call(seeded.agent, run=None)
     project.snapshot()
     assert "no result of it has been captured" in project.run("history", call, "--value", "booked").stdout
+
+
+def test_times_in_impossible_years_are_shown_as_they_came(project, org, seeded):
+    call, odd = seeded.calls[0], ["0000-01-01T00:00:00Z", "12000-06-30T01:02:03.456Z", "infinity"]
+    for time in odd:
+        org.correct(*seeded.cell)["createdAt"] = time
+    org.production_runs[call, seeded.disposition]["completedAt"] = odd[0]
+    project.snapshot()
+    org.run_call(call)
+    project.snapshot("--full")
+    told = events(project, call)
+    assert [event["time"] for event in told if event["event"] == "revision"] == odd
+    assert (outline(told)[0], told[0]["time"]) == ("production result", odd[0])
+    for command in (["history", call], ["diff", 0], ["diff", 0, "--json"]):
+        shown = project.run(*command).stdout
+        assert all(time in shown for time in odd)
+    assert "12000-06-30" in project.run("sql", "SELECT created_at FROM audit_trail").stdout
+    assert len(project.sql("FROM audit_trail")) == 3
+
+
+def test_expired_calls_are_owned_up_to(project, org, seeded):
+    old = org.add_calls(seeded.agent, 2, at=org.now - timedelta(days=300))
+    project.snapshot()
+    project.configure('[retention]\nkeep = "180d"')
+    project.run("expire", "--yes")
+    project.snapshot()
+    assert "Calls from before 2026-09-11" in project.run("history", old[0], code=2).stderr
+    assert project.json("diff", 1, 2)["summary"]["calls"] == {"expired": 2}
+    assert "2 expired since" in project.run("diff", 0, 1).stdout

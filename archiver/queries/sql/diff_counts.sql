@@ -13,3 +13,6 @@ SELECT 'gaps', 'closed', count(*) FROM gaps WHERE closed_snapshot > $after
 UNION ALL
 SELECT 'calls', CASE WHEN after_snapshot < $until THEN 'erased' ELSE 'erased_later' END, count(*)
 FROM erasures WHERE after_snapshot >= $after GROUP BY ALL
+UNION ALL
+SELECT 'calls', CASE WHEN after_snapshot < $until THEN 'expired' ELSE 'expired_later' END, sum(expired_calls)::BIGINT
+FROM expiries WHERE after_snapshot >= $after GROUP BY ALL
