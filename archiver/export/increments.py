@@ -7,13 +7,23 @@ named by record number, which the reader of a feed has seen beside the call, and
 from archiver.export.subqueries import POSITION, columns_of, keep, listed, where
 from archiver.queries.archive import Archive
 
-_APPEND_ONLY = ("records", "snapshots")
+_HOLDS = ("holds", "hold_calls")
 _BETWEEN_SNAPSHOTS = ("erasures", "member_erasures", "expiries", "destroyed_records")
 _EVERY_CAUSE = ("erasure", "member_erasure", "expiry")
 
 
 def has_erased_since(archive: Archive, after: int) -> bool:
     return archive.log.head.last_erasure > archive.log.snapshot_entry(after).number
+
+
+def _has_other_entries_since(archive: Archive, after: int) -> bool:
+    head = archive.log.head
+    return head.number - archive.log.snapshot_entry(after).number > head.snapshot - after
+
+
+def _end_of(archive: Archive, snapshot: int) -> int:
+    """The number of the first record that was stored after it."""
+    return archive.log.snapshot_entry(snapshot).records.end
 
 
 def changes_by_record(archive: Archive, table: str | None) -> bool:
@@ -23,10 +33,14 @@ def changes_by_record(archive: Archive, table: str | None) -> bool:
 
 def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
     """The rows that differ from what the earlier snapshot showed: new, filled in late, or changed."""
+    if table == "snapshots":
+        return where(rows, [f"snapshot > {after}"])
     if table in _BETWEEN_SNAPSHOTS:
         return where(rows, [f"after_snapshot >= {after}"])
-    if table in _APPEND_ONLY:
-        return where(rows, [f"snapshot > {after}"])
+    if table == "records":  # By number, since one that is written between snapshots bears the earlier's.
+        return where(rows, [f"record_seq >= {_end_of(archive, after)}"])
+    if table in _HOLDS and _has_other_entries_since(archive, after):
+        return rows  # They are the same at every snapshot, so there is nothing to compare.
     if table and changes_by_record(archive, table):
         tests = [f"snapshot > {after}"]
         if table.endswith("_history"):
@@ -64,8 +78,8 @@ def _is_past_comparing(archive: Archive, rows: str, table: str | None, after: in
 
 def outdated_records(archive: Archive, table: str, after: int) -> str:
     """For a table that changes by record: those whose rows the earlier snapshot showed, and this one does not."""
-    if table == "records":
-        queries = ["SELECT 0::BIGINT AS record_seq WHERE false"]
+    if table == "records":  # A copy may have those that were written between snapshots, which are sent again.
+        queries = [f"SELECT record_seq FROM records WHERE record_seq >= {_end_of(archive, after)} AND snapshot <= {after}"]
     else:
         history = f"{table.removesuffix('_history')}_history"
         queries = [f"SELECT record_seq FROM {history} WHERE snapshot <= {after} AND valid_to > {after}"]
@@ -87,8 +101,9 @@ def _retimed_records(archive: Archive, table: str, after: int) -> str | None:
 
 
 def _destroyed(archive: Archive, after: int, causes: tuple[str, ...] = _EVERY_CAUSE) -> str:
-    """A query for each record that the earlier snapshot had, and that has been destroyed since."""
-    end = archive.log.snapshot_entry(after).records.end
+    """A query for each record that may have been sent with the earlier snapshot, and has been destroyed since."""
+    log = archive.log
+    end = log.head.records.end if after == log.head.snapshot else log.snapshot_entry(after + 1).records.first
     since = f"after_snapshot >= {after} AND record_seq < {end} AND list_contains({list(causes)}, cause)"
     return f"SELECT record_seq FROM destroyed_records WHERE {since}"
 
@@ -99,8 +114,9 @@ def with_deletions(archive: Archive, rows: str, table: str | None, after: int) -
     if not has_erased_since(archive, after) or "record_seq" not in columns:
         return rows
     if table == "records":
-        stubs = f"FROM records WHERE record_seq IN ({_destroyed(archive, after)}) ORDER BY record_seq"
-        return f"(({stubs}) UNION ALL FROM {rows})"
+        destroyed = keep(archive, _destroyed(archive, after))
+        stubs = f"FROM records WHERE record_seq IN (FROM {destroyed}) ORDER BY record_seq"
+        return f"(({stubs}) UNION ALL FROM {rows} WHERE record_seq NOT IN (FROM {destroyed}))"
     causes: tuple[str, ...]
     if table is None:
         causes = _EVERY_CAUSE
