@@ -1,7 +1,7 @@
 """Which rows an export holds, and in what order."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -41,7 +41,7 @@ class Selection:
     sample: int | None = None
     seed: str | None = None
     redact: tuple[str, ...] = ()
-    calls_may_be_absent: bool = False
+    calls_may_be_absent: bool = field(default=False, compare=False)
     """A list from elsewhere names calls that were never captured, and a standing one outlives its calls."""
 
     def __post_init__(self) -> None:
