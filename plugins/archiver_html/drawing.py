@@ -1,18 +1,8 @@
-"""SVG whose widths are percentages, so that it fits any page while its text keeps its size."""
+"""The scales that the charts share."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-
-from archiver_html.markup import Html, tag
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.2f}%"
-
-
-def svg(kind: str, description: str, *shapes: str | Iterable[str]) -> Html:
-    return tag(f"svg.{kind}", *shapes, role="img", aria_label=description)
 
 
 def ticks(highest: float, steps: Iterable[int]) -> list[int]:
@@ -21,9 +11,9 @@ def ticks(highest: float, steps: Iterable[int]) -> list[int]:
     return [step * n for n in range(6) if n < 2 or step * (n - 1) < highest]
 
 
-def axis(labels: Iterable[str]) -> Html:
-    """Labels spread evenly from edge to edge."""
-    return tag("div.axis", (tag("span", tag("span", label)) for label in labels), aria_hidden="true")
+def is_drawable(column: str) -> str:
+    """SQL. One absurd time from Bland would otherwise stretch an axis over thousands of years."""
+    return f"coalesce({column} BETWEEN TIMESTAMPTZ '2000-01-01' AND TIMESTAMPTZ '2100-01-01', false)"
 
 
 @dataclass(frozen=True)
@@ -35,12 +25,12 @@ class TimeScale:
         span = self.end - self.start
         return min(1.0, max(0.0, (moment - self.start) / span)) if span else 0.5
 
-    def axis(self) -> Html:
+    def labels(self) -> list[str]:
         span = self.end - self.start
         moments = [(self.start + span * n / 4).astimezone(UTC) for n in range(5)]
         if span >= timedelta(days=8):
-            return axis(moment.date().isoformat() for moment in moments)
+            return [moment.date().isoformat() for moment in moments]
         if span >= timedelta(minutes=10):
-            return axis(f"{moment:%b %d %H:%M}" for moment in moments)
+            return [f"{moment:%b %d %H:%M}" for moment in moments]
         digits = 8 if span >= timedelta(seconds=10) else 12
-        return axis(f"{moment:%H:%M:%S.%f}"[:digits] for moment in moments)
+        return [f"{moment:%H:%M:%S.%f}"[:digits] for moment in moments]

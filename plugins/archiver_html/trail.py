@@ -1,18 +1,14 @@
 """The trail as data for report.js, which draws a page of it at a time."""
 
-import json
 from collections.abc import Iterator
-from itertools import islice
+from typing import Any
 
 import archiver
-from archiver_html.markup import visible
 from archiver_html.scope import Scope
+from archiver_html.wording import sql_day, sql_time, visible
 
-_CHUNK_ROWS = 5000
-
-
-def _time(column: str) -> str:
-    return f"strftime(make_timestamp(epoch_us({column})), '%Y-%m-%d %H:%M:%S')"
+_BLOCK_ROWS = 5000
+_BLOCK_CHARACTERS = 4_000_000
 
 
 def _state(answer: str) -> str:
@@ -28,16 +24,19 @@ def _state(answer: str) -> str:
 
 # All text: a browser would round a large number, and a JSON null would pass for no value.
 _FIELDS = {
-    "when": _time("created_at"),
-    "notBefore": f"CASE WHEN created_at IS NULL THEN {_time('not_before')} END",
-    "notAfter": f"CASE WHEN created_at IS NULL THEN {_time('not_after')} END",
+    "when": sql_time("created_at"),
+    "notBefore": f"CASE WHEN created_at IS NULL THEN {sql_time('not_before')} END",
+    "notAfter": f"CASE WHEN created_at IS NULL THEN {sql_time('not_after')} END",
     "mark": "CASE WHEN erased THEN 'Erased' WHEN NOT captured THEN 'Not captured' END",
     "missing": "CASE WHEN missing_since IS NOT NULL AND NOT erased THEN 'Missing from Bland' END",
-    "missingSince": _time("missing_since"),
+    "missingSince": sql_time("missing_since"),
     "agent": "coalesce(agent_name, agent_id)",
     "disposition": "coalesce(disposition_name, disposition_id)",
     "call": "call_id",
-    "question": "coalesce(value_key, value_id)",
+    "question": "coalesce(question, value_key, value_id)",
+    "formerly": "formerly",
+    "questionId": "disposition_id || '/' || value_id",
+    "valueId": "value_id",
     "revision": "revision",
     "beforeState": _state("previous"),
     "before": "previous_value",
@@ -50,22 +49,39 @@ _FIELDS = {
     "email": "created_by_email",
     "reviewerId": "created_by",
     "testRun": "test_run_id",
+    "tested": sql_day("tested_at"),
     "snapshot": "snapshot",
     "hash": "record_hash",
 }
 
 
-def data_blocks(scope: Scope) -> Iterator[str]:
-    """Each block holds its distinct texts once, and rows of indexes into them."""
+def data_blocks(scope: Scope) -> Iterator[dict[str, Any]]:
+    """Each block has its distinct texts once, and rows of indexes into them."""
+    places: dict[str | None, int] = {}
+    rows: list[list[int]] = []
+    characters = 0
+    for row in _rows(scope):
+        rows.append([places.setdefault(text, len(places)) for text in row])
+        characters += sum(map(len, filter(None, row)))
+        # Cut by size and not by batch, so that the bytes do not depend on how DuckDB splits its work.
+        if len(rows) == _BLOCK_ROWS or characters >= _BLOCK_CHARACTERS:
+            yield _block(places, rows)
+            places, rows, characters = {}, [], 0
+    if rows:
+        yield _block(places, rows)
+
+
+def _block(places: dict[str | None, int], rows: list[list[int]]) -> dict[str, Any]:
+    return {"fields": list(_FIELDS), "texts": [text and visible(text) for text in places], "rows": rows}
+
+
+def _rows(scope: Scope) -> Iterator[tuple[str | None, ...]]:
     columns = ", ".join(f'({sql})::TEXT AS "{name}_text"' for name, sql in _FIELDS.items())
-    order = scope.archive.table_info("audit_trail").order
-    batches = archiver.batches(scope.archive.sql(f"SELECT {columns} FROM shown_trail ORDER BY {order}"))
-    trail = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-    # Cut by count and not by batch, so that the bytes do not depend on how DuckDB splits its work.
-    while chunk := list(islice(trail, _CHUNK_ROWS)):
-        places: dict[str | None, int] = {}
-        rows = [[places.setdefault(text, len(places)) for text in row] for row in chunk]
-        block = {"fields": list(_FIELDS), "texts": [text and visible(text) for text in places], "rows": rows}
-        # With no "<" in it, nothing in the data can end the element or open a comment.
-        data = json.dumps(block, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-        yield f'<script type="application/json" class="trail-data">{data}</script>\n'
+    rows = scope.archive.sql(f"""
+        SELECT {columns} FROM shown_trail
+        LEFT JOIN questions USING (disposition_id, value_id)
+        LEFT JOIN (SELECT test_run_id, created_at AS tested_at FROM test_runs) USING (test_run_id)
+        ORDER BY {scope.archive.table_info("audit_trail").order}
+    """)
+    for batch in archiver.batches(rows):
+        yield from zip(*batch.to_pydict().values(), strict=True)

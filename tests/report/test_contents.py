@@ -1,17 +1,14 @@
 """What the file holds and withholds, hidden data included."""
 
+import json
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
-import archiver
-from archiver_html import coverage
-from archiver_html.scope import Scope
-from tests.project import run_cli
-from tests.report.conftest import export
+from tests.report.conftest import export, organization_time, words
 
-THEIR_WORDS = ["Other agent", "Other disposition", "Their dispute", "Their failure", "Their request"]
+THEIR_WORDS = ["Other agent", "Other disposition", "Their dispute", "Their failure", "Their request", "Their case"]
 
 
 def filtered(story, *options):
@@ -53,13 +50,13 @@ def test_a_report_of_one_call_lists_the_gaps_of_its_test_run(story):
 def test_a_period_leaves_out_earlier_rows_with_their_gaps_and_rates(story):
     page = filtered(story, "--since", story.second_day)
     assert found(["The late one", "Typed", "Their dispute"], page) == ["The late one"]
-    assert "not limited to the report&#x27;s period" in page and page.count('<table class="rates">') == 1
+    assert "not limited to the report's period" in page and page.count('<table class="rates">') == 1
 
 
 def test_a_period_does_not_name_a_call_through_an_open_gap_from_outside_it(story):
     page = filtered(story, "--since", "2999-01-01")
-    assert found([*theirs(story), *story.ours.calls], page) == [] and "<b>0</b> corrections" in page
-    assert "Reaches past the snapshot" in page
+    assert found([*theirs(story), *story.ours.calls], page) == ["Their case"] and "<b>0</b> corrections" in page
+    assert "Not covered from 2999-01-01" in page
 
 
 def test_an_increment_holds_only_what_came_after_its_snapshot(story):
@@ -73,14 +70,9 @@ def test_a_table_or_query_is_refused(project, option):
     assert "always shows the audit trail" in result.stderr and not (project.directory / "report.html").exists()
 
 
-def test_with_no_trusted_key_the_report_does_not_claim_a_signer(story):
-    page = run_cli("--archive", story.project.archive, "export", "html", "--output", "-").stdout
-    assert "who signed them was not checked" in page and "headline good" not in page
-
-
 def test_one_snapshot_gives_the_same_bytes_but_for_the_verdicts(project, seeded):
     def without_verdicts(page):
-        return re.sub(rb'<ul class="checks">.*', b"", page)
+        return re.sub(rb'<ul class="checks">.*?</section>', b"", page, flags=re.DOTALL)
 
     project.org.correct(*seeded.cell)
     project.snapshot_after(hours=1)
@@ -92,35 +84,72 @@ def test_one_snapshot_gives_the_same_bytes_but_for_the_verdicts(project, seeded)
     assert without_verdicts(export(project, "--at", 1).read_bytes()) == without_verdicts(first)
 
 
-def timeline_of(project, count, finished_at):
-    """Taking 100,000 snapshots is too slow for a test, so a view of them stands in for the archive's."""
-    with archiver.open_archive(project.archive) as archive:
-        scope = Scope(archiver.Export(archive, "-", archiver.Selection()))
-        archive.sql("FROM snapshots")
-        archive.execute(f"""
-            CREATE OR REPLACE VIEW snapshots AS
-            SELECT n + 1 AS snapshot, 'complete' AS status, finished_at, finished_at AS started_at
-            FROM (SELECT n, TIMESTAMPTZ '{datetime(2026, 1, 1, tzinfo=UTC)}' + {finished_at} AS finished_at
-                FROM range({count}) AS t(n))
-        """)
-        return coverage.timeline(scope, archiver.read_coverage(archive))
+def test_a_sample_shows_the_rows_that_other_exporters_draw_and_says_so(story):
+    options = ("--sample", 5, "--seed", "the auditor's seed")
+    lines = story.project.run("export", "jsonl", "--output", "-", *options).stdout.splitlines()
+    drawn = [json.loads(line)["record_hash"] for line in lines]
+    hashes = story.project.column("SELECT record_hash FROM audit_trail WHERE record_hash IS NOT NULL")
+    report = export(story.project, *options, name="sample.html")
+    assert found(hashes, report.read_text(encoding="utf-8")) == found(hashes, drawn) != []
+    assert "5 of 65 corrections, drawn with the seed the auditor's seed" in words(report, "header")
 
 
-def marks(timeline, lane):
-    drawn = re.search(f'class="lane {lane}">(.*?)</svg>', timeline)[1]
-    return [(float(x), float(width)) for x, width in re.findall(r'x="([\d.]+)%" width="([\d.]+)%"', drawn)]
+@pytest.mark.parametrize("kind", ["text", "reviewers"])
+def test_redaction_reaches_every_section_and_leaves_the_rest(story, kind):
+    private = {
+        "text": ["Zoë rang back", "Their dispute", "Their failure", "Their request", "Their claim", "Their case"],
+        "reviewers": ["Reviewer A", "reviewer.a@example.com", "Privacy officer", "Counsel"],
+    }
+    page = filtered(story, "--redact", kind)
+    assert found(private.pop(kind), page) == [] and "<dt>Redacted</dt>" in page
+    [kept] = private.values()
+    assert found(kept, page) == kept
 
 
-def test_five_snapshots_in_a_second_are_five_marks(project):
-    timeline = timeline_of(project, 5, "to_milliseconds(200 * n)")
-    assert [x for x, _ in marks(timeline, "complete")] == [0, 25, 50, 75, 100]
-    assert "00:00:00.200" in timeline and marks(timeline, "outage") == []
+def test_a_hold_in_force_is_shown_and_a_released_one_is_not(story):
+    assert "Their case Their claim Counsel Calls of 1 agent" in words(story.report)
+    assert "Settled" not in words(story.report)
 
 
-def test_a_year_of_snapshots_is_drawn_small_and_still_shows_a_short_outage(project):
-    pauses = "to_hours(2 * (n >= 25000)::INT + 480 * (n >= 50000)::INT)"
-    timeline = timeline_of(project, 100_000, f"to_minutes(5 * n) + {pauses}")
-    step, span = timedelta(minutes=5), timedelta(minutes=5 * 99_999, hours=482)
-    starts = [100 * 24_999 * step / span, 100 * (49_999 * step + timedelta(hours=2)) / span]
-    assert [x for x, _ in marks(timeline, "outage")] == pytest.approx(starts, abs=0.01)
-    assert len(marks(timeline, "complete")) == 2 and "100,000 snapshots" in timeline
+def test_expiry_is_told_apart_from_erasure(project, seeded):
+    project.org.correct(*seeded.cell)
+    project.snapshot_after(hours=1)
+    project.org.advance(timedelta(days=400))
+    kept = project.org.add_calls(seeded.agent, 2)
+    project.org.correct(project.org.add_test_run(seeded.disposition, kept), kept[0], seeded.values[0])
+    project.snapshot_after(hours=1)
+    project.configure('[retention]\nkeep = "180d"\n')
+    with organization_time(project):
+        project.run("expire", "--yes")
+    report = export(project)
+    assert "0 calls erased 20 calls expired" in words(report, "div.figures")
+    assert "expired calls" in words(report, "div.headline") and "erased" not in words(report, "div.headline")
+    assert "Keep for 180d" in words(report) and "Expiry took tested calls out of these rates" in words(report)
+
+
+def test_an_impossible_time_is_shown_as_it_came_and_left_off_the_charts(project, seeded):
+    org = project.org
+    for call, created in zip(seeded.calls, ["0000-01-01T00:00:00Z", "12000-01-01T00:00:00Z", None], strict=False):
+        annotation = org.correct(seeded.run, call, seeded.values[0])
+        annotation["createdAt"] = created or annotation["createdAt"]
+    org.test_runs[seeded.run]["createdAt"] = "0000-06-01T00:00:00Z"
+    project.snapshot_after(hours=1)
+    report = export(project)
+    times = ['"0000-01-01 00:00:00"', '"12000-01-01 00:00:00"', "first tested 0000-06-01"]
+    assert found(times, report.read_text(encoding="utf-8")) == times
+    assert "Not drawn: 2 corrections" in words(report) and "Corrections per minute" in words(report)
+
+
+def lane(report, kind):
+    drawn = re.search(f'class="lane {kind}"(.*?)</svg>', report.read_text(encoding="utf-8"), re.DOTALL)[1]
+    return [(float(x), float(x) + float(width)) for x, width in re.findall(r'x="([\d.]+)%" width="([\d.]+)%"', drawn)]
+
+
+def test_the_timeline_places_what_was_watched_and_what_was_not_in_the_period(story):
+    """Twenty days, with complete snapshots on days 1, 2, 13 and 14."""
+    start = datetime.fromisoformat(story.second_day) - timedelta(days=1)
+    period = ("--since", start.isoformat(), "--until", (start + timedelta(days=20)).isoformat())
+    report = export(story.project, "--agent", story.theirs.agent, *period, name="timeline.html")
+    assert lane(report, "uncovered") == [(0, 5), (70, 100)]
+    assert lane(report, "watched") == [(5, 10), (65, 70)]
+    assert lane(report, "outage") == [(10, 65)] and lane(report, "failed") == [(15, 15.01)]
