@@ -27,6 +27,7 @@ from archiver.errors import HOW_TO_REPAIR, ArchiverError, describe, is_interrupt
 from archiver.index.database import IndexDamagedError
 from archiver.repository.keys import KeyFiles
 from archiver.repository.repository import Repository
+from archiver.stamping.stamp import is_due, stamp
 from archiver.store.entries import Capture, Status
 from archiver.times import utc_now
 
@@ -65,7 +66,22 @@ def take_snapshot(
         except IndexDamagedError:
             repository.discard_index()
             outcome = asyncio.run(_Attempt(config, api_key, full, repository).run(call_ids, report))
-        return replace(outcome, problems=outcome.problems + _keep_up(repository))
+        problems = outcome.problems + _stamp_if_due(repository, config, outcome)
+        return replace(outcome, problems=problems + _keep_up(repository))
+
+
+def _stamp_if_due(repository: Repository, config: Config, outcome: Outcome) -> list[Problem]:
+    """The snapshot is committed and stands, whatever the authority does."""
+    if not config.timestamps or any(problem.code == "interrupted" for problem in outcome.problems):
+        return []
+    try:
+        if is_due(repository, config.timestamps):
+            stamp(repository, config.timestamps)
+    except (OSError, ArchiverError) as error:
+        return [Problem("timestamp_failed", f"The snapshot is stored, but has no timestamp yet. {describe(error)}")]
+    except KeyboardInterrupt:
+        return [Problem("interrupted", "The snapshot is stored. A signal stopped its timestamp.")]
+    return []
 
 
 def _keep_up(repository: Repository) -> list[Problem]:
