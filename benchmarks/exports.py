@@ -8,7 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.processes import BenchmarkError, Measurement, measure
 from benchmarks.results import Result, cost, megabytes, verdict, within
 from benchmarks.scenarios import scenario
-from benchmarks.workloads import MILLION, TEN_TIMES, WIDE
+from benchmarks.workloads import BASE, MILLION, TEN_TIMES, WIDE
 
 COPY_FORMATS = {"csv": "csv", "jsonl": "json", "parquet": "parquet"}
 BARE_COPY = """
@@ -17,6 +17,7 @@ rows = "FROM production_results ORDER BY call_id, disposition_id, value_id"
 with duckdb.connect("archive/archive.duckdb", read_only=True) as archive:
     print(archive.execute(f"COPY ({rows}) TO ? (FORMAT {sys.argv[1]})", [sys.argv[2]]).fetchone()[0])
 """
+COUNT_DELTA_ROWS = "import deltalake; print(deltalake.DeltaTable('table').count())"
 
 
 @scenario(MILLION)
@@ -39,6 +40,13 @@ def export_large(bench: Bench) -> Iterator[Result]:
     yield cost("`export duckdb` of every table", _export(bench, "duckdb"))
 
 
+@scenario(TEN_TIMES)
+def export_delta(bench: Bench) -> Iterator[Result]:
+    work, ours, at_base = "Delta update with 1,000 new calls", _delta_update(bench), _delta_update(bench.at(BASE))
+    yield within(work, ours.seconds, at_base.seconds, times=1.5, of="the same at the base size")
+    yield cost(work, ours)
+
+
 def _export(bench: Bench, exporter: str, *selection: str) -> Measurement:
     def run() -> Measurement:
         folder = bench.folder()
@@ -58,4 +66,28 @@ def _bare_copy(bench: Bench, exporter: str) -> Measurement:
     shutil.rmtree(folder)
     if measurement.stdout.split()[-1:] != [str(expected)]:
         raise BenchmarkError(f"The bare COPY should have written {expected} rows, but said {measurement.stdout!r}")
+    return measurement
+
+
+def _delta_update(bench: Bench) -> Measurement:
+    folder = bench.copy_of_archive()
+    export = ("export", "delta", "--table", "production_results", "--output", "table")
+    bench.archiver(folder, *export)
+    added = 0
+
+    def run() -> Measurement:
+        nonlocal added
+        bench.simulator.add_calls(1000)
+        added += 1000
+        bench.archiver(folder, "snapshot")
+        return bench.archiver(folder, *export)
+
+    try:
+        measurement = bench.repeat(run)
+    finally:
+        bench.simulator.reset()
+    expected = (bench.workload.calls + added) * bench.workload.values
+    counted = measure([sys.executable, "-c", COUNT_DELTA_ROWS], folder).stdout.strip()
+    if counted != str(expected):
+        raise BenchmarkError(f"The Delta table should have {expected} rows, but has {counted}")
     return measurement
