@@ -39,6 +39,7 @@ _COMMANDS = {
     "sql": "Query the archive in DuckDB's SQL.",
     "history": "Tell one call's story: who changed what, and why.",
     "diff": "Show what changed between two snapshots.",
+    "compare": "Compare two test runs or versions on the calls that they share.",
     "export": "Export the audit trail, a table or a query.",
     "plugins": "List the exporters and commands that plugins provide.",
     "verify": "Check that the archive, or a bundle, was not altered.",
