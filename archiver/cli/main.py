@@ -44,6 +44,7 @@ _COMMANDS = {
     "plugins": "List the exporters and commands that plugins provide.",
     "verify": "Check that the archive, or a bundle, was not altered.",
     "checkpoint": "Print a signed statement of the head, to keep elsewhere.",
+    "timestamp": "Have an outside authority attest that the log exists now.",
     "find": "Ask Bland for the calls and conversations of a phone number.",
     "hold": "Place, release and list legal holds.",
     "erase": "Destroy calls, or a reviewer's identity, on the record.",
