@@ -160,11 +160,11 @@ class Bland:
         """`extra` says whether older revisions were left out."""
         return await self._list(_path(cell), "data.annotations", extra="truncated")
 
-    async def production_runs(self, agent_id: str, call_ids: Sequence[str]) -> list[bytes]:
-        path = _path(Where(agent_id), "/dispositions/call-runs")
-        return (await self._list(path, "data.runs", {"callIds": ",".join(call_ids)})).items
+    async def production_runs(self, agent_id: str, call_ids: Sequence[str], attempts: int | None = None) -> list[bytes]:
+        path, query = _path(Where(agent_id), "/dispositions/call-runs"), {"callIds": ",".join(call_ids)}
+        return await self._client.get(path, {**query}, lambda body: _split(body, "data.runs").items, attempts)
 
-    async def newest_backfill(self, disposition: Where, version_id: str) -> bytes | None:
+    async def active_backfill(self, disposition: Where, version_id: str) -> bytes | None:
         job = await self._one(_path(disposition, "/backfills/active"), {"versionId": version_id}, nullable=True)
         return None if job == b"null" else job
 

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -51,6 +51,7 @@ logger = logging.getLogger(__name__)
 
 class _Complaint(msgspec.Struct):
     message: str = ""
+    error: object = None
     errors: "list[_Complaint] | None" = None
 
 
@@ -73,10 +74,10 @@ def check_base_url(text: str) -> httpx.URL:
     return url
 
 
-def _has_tried_enough(state: tenacity.RetryCallState) -> bool:
+def _has_tried_enough(attempts: int, state: tenacity.RetryCallState) -> bool:
     """A rate limit says that Bland is up, so it is waited out for as long as there is time."""
     limited = state.outcome is not None and isinstance(state.outcome.exception(), RateLimitedError)
-    return (state.seconds_since_start or 0) >= _RETRY_SECONDS or (not limited and state.attempt_number >= ATTEMPTS)
+    return (state.seconds_since_start or 0) >= _RETRY_SECONDS or (not limited and state.attempt_number >= attempts)
 
 
 def _log_retry(state: tenacity.RetryCallState) -> None:
@@ -125,12 +126,12 @@ class Client:
         if "_http" in vars(self):
             await self._http.aclose()
 
-    async def get(self, path: str, query: Query, parse: Callable[[bytes], T]) -> T:
+    async def get(self, path: str, query: Query, parse: Callable[[bytes], T], attempts: int | None = None) -> T:
         """An answer that `parse` cannot decode is a fault of the moment, never an empty result."""
         began = time.monotonic()
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(TransientError),
-            stop=_has_tried_enough,
+            stop=partial(_has_tried_enough, min(attempts or ATTEMPTS, ATTEMPTS)),
             wait=tenacity.wait_exponential(FIRST_BACKOFF_SECONDS, 16 * FIRST_BACKOFF_SECONDS)
             + tenacity.wait_random(0, FIRST_BACKOFF_SECONDS),
             before_sleep=_log_retry,
@@ -211,9 +212,10 @@ class Client:
         status = response.status_code
         try:
             complaint = msgspec.json.decode(without_lone_surrogates(body), type=_Complaint)
-            reason = self._scrub((complaint.errors or [complaint])[0].message)
+            complaint = (complaint.errors or [complaint])[0]
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            reason = ""
+            complaint = _Complaint()
+        reason = self._scrub(complaint.message)
         message = f"Bland answered {status}" + (f" ({reason})." if reason else ".")
         if status == 429:
             self._pacer.slow_down(retry_after_seconds(response.headers.get("retry-after")))
@@ -224,7 +226,9 @@ class Client:
         if status == 401:
             return KeyRejectedError(f"Bland rejected the API key. {message} Check BLAND_API_KEY and its region.")
         if status == 403:
-            return ForbiddenError(f"{message} Check the key's permissions and the organization's plan.")
+            is_about_the_key = complaint.error == "INSUFFICIENT_SCOPE" or not reason
+            advice = "Check the key's permissions and the organization's plan."
+            return ForbiddenError(f"{message} {advice}", reason, is_about_the_key)
         if status == 404:
             return NotFoundError(message, reason)
         if 300 <= status < 400:

@@ -24,6 +24,12 @@ class NotFoundError(BlandError):
 class ForbiddenError(BlandError):
     code = "forbidden"
 
+    def __init__(self, message: str, reason: str, is_about_the_key: bool = False) -> None:
+        super().__init__(message)
+        self.reason = reason or message
+        self.is_about_the_key = is_about_the_key
+        """Otherwise it is about the organization's plan or settings, and a better key would not help."""
+
 
 class KeyRejectedError(BlandError):
     code = "key_rejected"

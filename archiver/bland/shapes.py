@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import UNSET, Meta, Raw, Struct
 
-from archiver.jsontext import without_lone_surrogates
+from archiver.jsontext import same_json, without_lone_surrogates
 
 T = TypeVar("T")
 Id = Annotated[str, Meta(min_length=1, max_length=500)]
@@ -72,22 +72,74 @@ class Member(Struct):
     """All that is kept of a member."""
 
     user_id: Any = None
-    first_name: Any = None
-    last_name: Any = None
-    member_email: Any = None
+    first_name: Any = UNSET
+    last_name: Any = UNSET
+    member_email: Any = UNSET
 
 
-class Call(Struct, gc=False):
-    """All that is kept of a call."""
-
+class ListedCall(Struct, gc=False):
     call_id: Any = None
     created_at: Any = None
+    agent_id: Any = None
+    completed: Any = None
+
+
+class Conversation(Struct, gc=False):
+    id: Any = None
+    created_at: Any = None
+    updated_at: Any = None
+
+
+class Call(Struct, omit_defaults=True, gc=False):
+    """All that is kept of a call, or of a text conversation, which is asked about as a call is."""
+
+    call_id: Any
+    created_at: Any
+    agent_id: str | None = None
+    completed: bool = True
+    channel: Literal["voice", "text"] = "voice"
+    updated_at: Any = None
+    """Only a conversation has it."""
 
 
 class Disposition(Identified):
     key: Any = None
     name: Any = None
+    state: Any = None
     published_version_id: Any = None
+
+
+class Version(Identified):
+    version_number: Any = None
+
+
+class JudgeSource(Struct, rename="camel", frozen=True):
+    judge_id: str | None = None
+    judge_version_id: str | None = None
+
+
+class _Question(_Camel):
+    source: JudgeSource | None = None
+
+
+class Definition(_Camel):
+    values: list[_Question] = []
+    channels: list[str] | None = None
+
+    @property
+    def judges(self) -> list[JudgeSource]:
+        sources = (value.source for value in self.values)
+        return [source for source in sources if source and source.judge_id and source.judge_version_id]
+
+
+class _Defined(_Camel):
+    definition: Definition
+
+
+def definition_in(body: bytes) -> Definition:
+    """That of a version or a test run; an empty one if it cannot be read."""
+    defined = read(body, _Defined)
+    return defined.definition if defined else Definition()
 
 
 class TestRun(Identified):
@@ -132,11 +184,12 @@ class Backfill(Identified):
     window: Any = None
 
 
-# What the tables count on.
+# What the tables count on. A field with no default has to be there, though it may be null.
 
 _Text = str | None
 _Time = datetime | None
 _Whole = int | None
+_ABSENT = re.compile(r"missing required field `(?P<field>[^`]+)`(?: - at `\$\.?(?P<path>[^`]*)`)?")
 
 
 class _Error(_Camel):
@@ -150,11 +203,16 @@ class _Execution(_Camel):
     duration_ms: float | None = None
 
 
-class _Answer(_Camel):
+class _Answer(_Camel, kw_only=True):
     state: str
+    value: Raw = Raw()
+
+    def __post_init__(self) -> None:
+        if not self.value and self.state == "produced":
+            raise ValueError("Object missing required field `value`")
 
 
-class _Result(_Answer):
+class _Result(_Answer, kw_only=True):
     value_id: str
     rationale: _Text = None
     error: _Error | None = None
@@ -162,49 +220,56 @@ class _Result(_Answer):
 
 
 class _Value(Identified):
-    key: _Text = None
+    key: _Text
     label: _Text = None
 
 
 class _Definition(_Camel):
-    values: list[_Value] = []
+    values: list[_Value]
 
 
-class _Dated(Identified):
-    created_at: _Time = None
+class _Dated(Identified, kw_only=True):
+    created_at: _Time
     completed_at: _Time = None
 
 
 class _Agent(Struct):
-    name: _Text = None
+    name: _Text
     org_id: _Text = None
     created_at: _Time = None
     updated_at: _Time = None
 
 
 class _Member(Struct):
-    first_name: _Text = None
-    last_name: _Text = None
-    member_email: _Text = None
+    first_name: _Text
+    last_name: _Text
+    member_email: _Text
 
 
-class _Disposition(_Dated):
-    key: _Text = None
-    name: _Text = None
-    state: _Text = None
-    published_version_id: _Text = None
+class _Disposition(_Dated, kw_only=True):
+    key: _Text
+    name: _Text
+    state: _Text
+    published_version_id: _Text
     published_version_number: _Whole = None
     updated_at: _Time = None
 
 
 class _Version(_Camel):
-    version_number: _Whole = None
-    definition: _Definition | None = None
-    published_at: _Time = None
+    version_number: _Whole
+    definition: _Definition | None
+    published_at: _Time
 
 
-class _Job(_Dated):
-    status: _Text = None
+class _JudgeVersion(_Camel):
+    version_number: _Whole
+    prompt_md: _Text
+    name: _Text = None
+    system_prompt_md: _Text = None
+
+
+class _Job(_Dated, kw_only=True):
+    status: _Text
     requested_size: _Whole = None
     resolved_size: _Whole = None
     completed_size: _Whole = None
@@ -213,28 +278,29 @@ class _Job(_Dated):
 
 
 class _Summary(_Camel):
-    correction_count: _Whole = None
-    case_count: _Whole = None
+    correction_count: _Whole
+    case_count: _Whole
 
 
-class _TestRun(_Job):
-    definition: _Definition | None = None
-    summary: _Summary | None = None
+class _TestRun(_Job, kw_only=True):
+    definition: _Definition | None
+    definition_hash: _Text
+    summary: _Summary | None
 
 
 class _Row(_Camel):
-    status: _Text = None
+    status: _Text
+    results: list[_Result]
+    annotations: list[Raw]
     duration_seconds: float | None = None
-    results: list[_Result] = []
-    annotations: list[Raw] = []
 
 
 class _Annotation(Identified):
     corrected_result: _Answer
     created_at: datetime
-    original_result: _Answer | None = None
-    explanation: _Text = None
-    created_by: _Text = None
+    original_result: _Answer | None
+    explanation: _Text
+    created_by: _Text
 
 
 class SoundProductionRun(_Dated, kw_only=True):
@@ -242,11 +308,11 @@ class SoundProductionRun(_Dated, kw_only=True):
 
     call_id: Id
     disposition_id: Id
-    status: _Text = None
-    version_number: _Whole = None
-    disposition_key: _Text = None
-    values: list[_Value] = []
-    results: list[_Result] = []
+    status: _Text
+    version_number: _Whole
+    disposition_key: _Text
+    values: list[_Value]
+    results: list[_Result]
     error: _Error | None = None
 
 
@@ -255,6 +321,7 @@ _EXPECTED = {
     "member": _Member,
     "disposition": _Disposition,
     "disposition_version": _Version,
+    "judge_version": _JudgeVersion,
     "backfill": _Job,
     "test_run": _TestRun,
     "test_row": _Row,
@@ -270,3 +337,17 @@ def fault(kind: str, body: bytes) -> str | None:
     except msgspec.DecodeError as error:
         return str(error)
     return None
+
+
+def absent_field(fault: str | None) -> str | None:
+    """If the fault is that a field is not there, its name, such as `results[].valueId`."""
+    found = _ABSENT.search(fault or "")
+    if not found:
+        return None
+    return re.sub(r"\d+(?=\])", "", f"{found['path']}.{found['field']}" if found["path"] else found["field"])
+
+
+def says_otherwise(annotation: bytes, earlier: bytes) -> bool:
+    """Whether two versions of a revision differ in a field that we know. One that Bland has added says nothing."""
+    new, old = read(annotation, _Annotation), read(earlier, _Annotation)
+    return bool(new and old) and not same_json(msgspec.json.encode(new), msgspec.json.encode(old))

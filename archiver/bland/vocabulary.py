@@ -6,6 +6,10 @@ FINISHED_IN_PRODUCTION = ("complete", "failed", "cancelled")
 CORRECTABLE = ("complete", "partial", "failed")
 """The test runs that people may correct."""
 
+TEXT_CHANNELS = ("sms", "rcs", "whatsapp", "imessage")
+"""Those that the list of conversations may cover. Bland documents it for SMS alone."""
+VOICE_CHANNELS = ("voice", "web_voice")
+
 IN_SQL = {
     name: "(" + ", ".join(f"'{status}'" for status in statuses) + ")"
     for name, statuses in {

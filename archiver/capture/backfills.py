@@ -31,6 +31,7 @@ class Backfills:
     options: Options
 
     async def poll(self, agent: Agent, disposition: Disposition) -> None:
+        """A deleted disposition shows no new job, but those that are known stay readable by id."""
         where = disposition.where
         known = self.recorder.stored_children("backfill", shapes.Backfill, where)
         unfinished = {job.id: job for job, stored in known if not stored.missing and job.status not in FINISHED}
@@ -42,19 +43,24 @@ class Backfills:
                 if job.id not in ended_before or job.status not in FINISHED:
                     self._queue_window(agent, where, job, ended=job.status in FINISHED)
 
-        for version_id in self._versions_to_poll(disposition):
-            if body := await self.bland.newest_backfill(where, version_id):
+        for version_id in self._versions_to_poll(disposition) if disposition.listed else []:
+            if body := await self.bland.active_backfill(where, version_id):
                 store(body)
-        followed_by_id = [job for job, _ in known] if self.options.full else list(unfinished.values())
+        has_come_back = disposition.listed and self.progress.disposition(where).deleted
+        follows_all = self.options.full or has_come_back or self.recorder.doubts.is_due(where, "backfill")
+        followed_by_id = [job for job, _ in known] if follows_all else list(unfinished.values())
+        denied = []
         for job in followed_by_id:
             try:
                 store(await self.bland.backfill(where, job.id))
             except NotFoundError as error:
                 if not error.reason:
                     raise
-                self.recorder.mark_missing([self.recorder.versions.get("backfill", key_of(*where, job.id))])
+                denied.append(self.recorder.versions.get("backfill", key_of(*where, job.id)))
                 if job.id in unfinished:
                     self._queue_window(agent, where, job, ended=True)
+        if denied or follows_all:
+            self.recorder.mark_doubtfully_missing("backfill", where, denied)
 
     def close_covered_gaps(self, disposition: Where) -> None:
         """Call when the agent's rolling queue is empty: a job that ended a whole period ago is covered by then."""
@@ -87,6 +93,8 @@ class Backfills:
             self.recorder.gaps.set(_GAP, disposition, detail, job.id)
             return
         self.recorder.gaps.set(_GAP, disposition, None, job.id)
+        if not ended:
+            agent.backfilling.append(window)
         now, read_at = self.options.now, self.progress.disposition(disposition).backfills_read_at
         last = read_at.get(id_digest(job.id))
         if ended:

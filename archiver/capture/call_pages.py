@@ -19,6 +19,7 @@ import msgspec
 
 from archiver.bland import shapes
 from archiver.bland.api import CALLS_PER_PAGE, Bland
+from archiver.bland.client import Query
 from archiver.bland.errors import BlandError
 
 OVERLAP = 20
@@ -32,7 +33,7 @@ _MOST_PAGES_WITHOUT_ADVANCE = 1000
 class ListedCall(msgspec.Struct, gc=False):
     id: str
     created: float | None
-    fields: shapes.Call
+    fields: shapes.ListedCall
 
 
 class Step(NamedTuple):
@@ -44,6 +45,8 @@ class Step(NamedTuple):
     """That of the first call after the page."""
     total: int | None
     """Bland's count of the calls from the walk's day on."""
+    seen: int
+    """How many of those the walk has passed over at its start, or seen. At the end it should be the total."""
 
 
 class _Frontier:
@@ -68,14 +71,21 @@ class _Frontier:
 
 
 async def walk(
-    bland: Bland, day: float, start: float, offset: int, store: Callable[[list[bytes]], list[ListedCall]]
+    bland: Bland,
+    day: float,
+    start: float,
+    offset: int,
+    store: Callable[[list[bytes]], list[ListedCall]],
+    filters: Query | None = None,
 ) -> AsyncIterator[Step]:
     """Store each page from `start` on, and yield after it. `offset` is a guess, counted from the start of `day`."""
     since = datetime.fromtimestamp(day, UTC).date() if day > 0 else None
     frontier, step_back, last_body = _Frontier(start), _FIRST_STEP_BACK, None
     wasted_in_a_row = without_advance = 0
+    seen: int | None = None
+    last_ids: set[str] = set()
     while wasted_in_a_row < _MOST_WASTED_PAGES_IN_A_ROW and without_advance < _MOST_PAGES_WITHOUT_ADVANCE:
-        bodies, total = await bland.calls(since, offset)
+        bodies, total = await bland.calls(since, offset, filters)
         page = store(bodies)
         _check_order(page)
         without_advance += 1
@@ -83,7 +93,10 @@ async def walk(
             offset, step_back = max(0, offset - step_back), 2 * step_back
             wasted_in_a_row += 1
             continue
+        seen = (offset if seen is None else seen) + len(bodies) - sum(call.id in last_ids for call in page)
+        last_ids = {call.id for call in page}
         if not bodies:
+            yield Step(frontier.time, offset, total, seen)
             return
         step_back = _FIRST_STEP_BACK
         if has_advanced := frontier.advance(page):
@@ -91,7 +104,7 @@ async def walk(
         # Without a total, and with pages of unknown size, only a page that ends as the last did shows the end.
         is_repeat = not has_advanced and bodies[-1] == last_body
         wasted_in_a_row = wasted_in_a_row + 1 if is_repeat else 0
-        yield Step(frontier.time, offset + len(bodies), total)
+        yield Step(frontier.time, offset + len(bodies), total, seen)
         is_at_end = is_repeat or (total is not None and offset + len(bodies) >= total)
         if is_at_end and len(bodies) < CALLS_PER_PAGE:
             return

@@ -28,8 +28,7 @@ class Item(msgspec.Struct, gc=False):
 class Change(msgspec.Struct, gc=False):
     item: Item
     draft: Draft
-    has_other_content: bool
-    """False for a new object, and for one that was missing and came back the same."""
+    replaced: Stored | None
 
 
 def find_changes(
@@ -45,12 +44,11 @@ def find_changes(
         if (place := place_by_key.get(item.key)) is not None:  # The response has this object twice.
             earlier = changes[place].item.body
             stored = Stored(next_seq + place, body_digest(earlier), missing=False, body=earlier)
-        is_same = stored is not None and _is_same(item.body, stored, body_of)
-        if stored and is_same and not stored.missing:
+        if stored and not stored.missing and _is_same(item.body, stored, body_of):
             continue
         place_by_key[item.key] = len(changes)
         draft = Draft(kind, item.key, item.body, item.subject, context_of(item.where), stored.seq if stored else None)
-        changes.append(Change(item, draft, has_other_content=stored is not None and not is_same))
+        changes.append(Change(item, draft, stored))
     return changes
 
 

@@ -104,7 +104,10 @@ class Discovery:
                 known.append((fields.id, fields.key, fields.name))
                 if is_named(names, fields.id, fields.key, fields.name):
                     version = fields.published_version_id if isinstance(fields.published_version_id, str) else None
-                    agent.dispositions.append(Disposition(Where(agent.id, fields.id), version, not stored.missing))
+                    may_exist = not stored.missing or self.recorder.doubts.is_open(Where(agent.id), "disposition")
+                    scores = may_exist and version is not None and fields.state != "disabled"
+                    where = Where(agent.id, fields.id)
+                    agent.dispositions.append(Disposition(where, version, not stored.missing, stored.seq, scores))
         self._check_names("dispositions", names, known)
 
     def _check_names(self, setting: str, names: list[str] | None, known: list[tuple[object, ...]]) -> None:
@@ -126,7 +129,7 @@ class Discovery:
             try:
                 bodies = await self.bland.members(org_id)
             except NotFoundError as error:
-                raise ForbiddenError(str(error)) from None
+                raise ForbiddenError(str(error), error.reason) from None
             items = []
             for body in bodies:
                 member = shapes.read(body, shapes.Member) or shapes.Member()
@@ -134,7 +137,8 @@ class Discovery:
                     items.append(Item(key_of(member.user_id), msgspec.json.encode(member), Where()))
                 else:
                     self.recorder.keep_unidentified("member", msgspec.json.encode(member), Where())
-            self.recorder.store("member", items)
+            kept_out = self.recorder.erased.includes_member
+            self.recorder.store("member", [item for item in items if not kept_out(item.key)])
             if len(items) == len(bodies):
                 self.recorder.mark_others_missing("member", Where(), {item.key for item in items})
 

@@ -4,9 +4,6 @@ An erased call is known by the digest of its id. Nothing is kept of an expired o
 whatever Bland dates before the newest cut-off is left out, unless its call outlived the expiry.
 """
 
-import json
-from functools import cached_property
-
 from archiver import ranges
 from archiver.bland import shapes
 from archiver.bland.dates import bland_times
@@ -33,12 +30,6 @@ class ErasedCalls:
 
     def __bool__(self) -> bool:
         return bool(self._digests) or self.unknown_up_to is not None or self.cutoff is not None
-
-    @cached_property
-    def count(self) -> int:
-        """How many calls were erased or have expired."""
-        expiries = (self._repository.read(stored.seq) for stored in self._versions.under("expiry").values())
-        return len(self._digests) + sum(int(json.loads(record.body)["calls"]) for record in expiries if record)
 
     def includes(self, call_id: str, created: float | None = None) -> bool:
         """Without `created`, it cannot tell that a call has expired."""
@@ -88,7 +79,7 @@ class ErasedCalls:
         return self.cutoff is not None and moment is not None and moment < self.cutoff
 
     def _is_any_listed(self, call_ids: list[str]) -> bool:
-        return any(call.listed for call in self._versions.calls(call_ids).values())
+        return any(call.listed or call.ended is not None for call in self._versions.calls(call_ids).values())
 
     def _is_old(self, test_run: Where) -> bool:
         if self.cutoff is None or not test_run.test_run_id:

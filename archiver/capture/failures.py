@@ -54,7 +54,7 @@ class Failures:
             yield
         except BlandError as error:
             if optional and isinstance(error, ForbiddenError | KeyRejectedError):
-                refusal = f"This API key may not read {topic}. A full-access key can."
+                refusal = _refusal(topic, error)
             elif isinstance(error, KeyRejectedError):
                 raise
             else:
@@ -62,3 +62,9 @@ class Failures:
                 return
         self._gaps.set("not_permitted", where, refusal, topic)
         self.succeed(topic, where)
+
+
+def _refusal(topic: str, error: ForbiddenError | KeyRejectedError) -> str:
+    if isinstance(error, ForbiddenError) and not error.is_about_the_key:
+        return f"Bland does not give {topic}: {error.reason}"
+    return f"This API key may not read {topic}. A full-access key can."

@@ -3,7 +3,7 @@
 import msgspec
 
 from archiver.bland.where import Where
-from archiver.capture.record_keys import context_of, key_of
+from archiver.capture.record_keys import context_of, key_of, last_id_in
 from archiver.index.versions import Stored
 from archiver.repository.repository import Repository
 from archiver.store.records import Draft
@@ -49,6 +49,15 @@ class Gaps:
 
     def is_open(self, kind: str, where: Where, topic: str | None = None) -> bool:
         return key_of(kind, *where, topic) in self._open
+
+    def open_of(self, kind: str) -> list[tuple[Where, str]]:
+        """The place and topic of each open gap of a kind whose gaps have a topic."""
+        found = []
+        for key in sorted(key for key in self._open if key.startswith(f"{kind}/")):
+            stored = self._versions.get("gap", key)
+            facts = msgspec.json.decode(stored.body) if stored and stored.body else {}
+            found.append((Where(*map(facts.get, Where._fields)), last_id_in(key)))
+        return found
 
     def close_all(self, kind: str, under: Where) -> None:
         prefix = key_of(kind, *under) + "/"

@@ -10,19 +10,49 @@ import msgspec
 from msgspec import Struct, field
 
 from archiver.bland.where import Where
+from archiver.capture.options import DAY
 from archiver.capture.record_keys import key_of
 from archiver.index.digests import id_digest
 from archiver.ranges import EVERYTHING, Ranges
 from archiver.store.log import Log
 
+_MOST_TRIES_COUNTED = 16
+
+
+class Retry(Struct, omit_defaults=True):
+    """When to ask again about something that went wrong."""
+
+    tries: int = 0
+    capture: int = 0
+    """The capture in which it was last tried, and then that capture's time."""
+    time: int = 0
+    since: int = 0
+    """The first record of the capture that met it first."""
+
+    def is_due(self, capture: int, now: int) -> bool:
+        return capture - self.capture >= 2 ** (self.tries - 1) or not 0 <= now - self.time < DAY
+
+    def put_off(self, capture: int, now: int) -> None:
+        if capture != self.capture or not self.tries:
+            self.tries = min(self.tries + 1, _MOST_TRIES_COUNTED)
+        self.capture, self.time = capture, now
+
 
 class AgentProgress(Struct, omit_defaults=True):
-    # The five queues that scheduler.py explains.
+    # The queues that scheduler.py explains.
     new: Ranges = field(default_factory=lambda: list(EVERYTHING))
     backfilled: Ranges = []
     young: Ranges = []
-    rolling: Ranges = []
+    ended: Ranges = []
     unfinished: Ranges = []
+    doubted: Ranges = []
+    nearby: Ranges = []
+    rolling: Ranges = []
+    doubts: dict[int, Ranges] = {}
+    """By the stage that call_doubts.py explains, the numbers of calls that are to join `doubted`."""
+    doubting_since: int | None = None
+    refused: Retry | None = None
+    """When to ask again about the calls that Bland refuses to answer for."""
     scheduled_at: int | None = None
     """Rechecks that fell due up to this time are in the queues, or done."""
     thorough: bool = False
@@ -37,6 +67,10 @@ class AgentProgress(Struct, omit_defaults=True):
 class DispositionProgress(Struct, omit_defaults=True):
     reread_to: int | None = None
     """The test runs whose moment in the rolling re-read came by this time have been read again."""
+    deleted: bool = False
+    """Bland denied that it exists when its test runs were last read."""
+    versions_read_for: int = 0
+    """The record of the disposition as it was when its versions were last read."""
     versions_polled: int = 0
     backfills_read_at: dict[int, int] = {}
 
@@ -50,12 +84,30 @@ class CallListProgress(Struct, omit_defaults=True):
     """The creation time at which listing old calls again goes on."""
     relisted_at: int | None = None
     """The time up to which that has kept pace."""
+    short_from: int | None = None
+    """Where a walk began whose pages gave fewer calls than Bland counted."""
+    follow_until: int | None = None
+    """Until when to ask which calls have not completed, though none is known."""
+
+
+class ConversationsProgress(Struct, omit_defaults=True):
+    settled: int = 0
+    """Conversations last updated before this were all listed."""
+    short_from: int | None = None
 
 
 class Progress(Struct, omit_defaults=True):
     scope: int = 0
     """A digest of what decided which calls and runs were passed over."""
+    limits: dict[str, Any] | None = None
+    """The scope, for the `coverage` view: the digests of the `dispositions` and `calls_since`, where they are set."""
+    captures: int = 0
+    """How many have begun. A long one commits several snapshots."""
     complete_at: int | None = None
+    retries: dict[int, Retry] = {}
+    """By the digest of a gap's key."""
+    lacking_a_field: dict[int, int] = {}
+    conversations: ConversationsProgress = field(default_factory=ConversationsProgress)
     calls: CallListProgress = field(default_factory=CallListProgress)
     agents: dict[int, AgentProgress] = {}
     dispositions: dict[int, DispositionProgress] = {}
@@ -70,10 +122,11 @@ class Progress(Struct, omit_defaults=True):
 
     def start_again(self, agents: Iterable[AgentProgress]) -> None:
         """List every call again, and ask these agents about them all."""
-        self.calls.settled = None
+        self.calls.settled, self.calls.follow_until, self.conversations.settled = None, None, 0
         for agent in agents:
             agent.new, agent.thorough, agent.scheduled_at = EVERYTHING, True, None
-            agent.backfilled, agent.young, agent.rolling, agent.unfinished = [], [], [], []
+            agent.backfilled, agent.young, agent.ended, agent.unfinished = [], [], [], []
+            agent.doubted, agent.nearby, agent.rolling = [], [], []
 
     def as_json(self) -> dict[str, Any]:
         stored: dict[str, Any] = msgspec.to_builtins(self, str_keys=True)

@@ -14,8 +14,12 @@ import msgspec
 from archiver.bland import shapes
 from archiver.bland.where import Where
 from archiver.capture.changes import Change, Item, find_changes
+from archiver.capture.doubts import Doubts
+from archiver.capture.drift import Drift
 from archiver.capture.erased_calls import ErasedCalls
 from archiver.capture.gaps import Gaps, note, store_absences
+from archiver.capture.options import Options
+from archiver.capture.progress import Progress
 from archiver.capture.record_keys import context_of, key_of
 from archiver.index.versions import Stored
 from archiver.repository.repository import Repository
@@ -32,10 +36,12 @@ class NewCall(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, progress: Progress, options: Options) -> None:
         self._repository = repository
         self.versions = repository.index.versions
         self.gaps = Gaps(repository)
+        self.doubts = Doubts(self.gaps, progress, options, repository.next_seq)
+        self.drift = Drift(self.gaps, progress)
         self.erased = ErasedCalls(repository)
         self.counts: Counter[str] = Counter()
 
@@ -56,43 +62,59 @@ class Recorder:
         stored = self.versions.of_keys(kind, [item.key for item in items])
         self.store_compared(kind, [(item, stored.get(item.key)) for item in items])
 
-    def store_compared(self, kind: str, items: Iterable[tuple[Item, Stored | None]]) -> None:
+    def store_compared(self, kind: str, items: Sequence[tuple[Item, Stored | None]]) -> list[Change]:
         """As `store`, for a caller that has looked up each item's newest version."""
         changes = find_changes(kind, items, self._repository.next_seq, self.body_of)
         self._repository.append([change.draft for change in changes])
-        replacing = sum(change.draft.replaces is not None for change in changes)
+        replacing = sum(change.replaced is not None for change in changes)
         self.counts.update(new=len(changes) - replacing, changed=replacing)
         for change in changes:
-            if change.draft.replaces or not change.item.known_sound:
+            if change.replaced or not change.item.known_sound:
                 self._report_oddities(kind, change)
+        if self.drift.affects(kind):
+            for item, _ in items:
+                self.drift.look_at(kind, item.body)
+        return changes
 
     def store_calls(self, calls: Sequence[NewCall]) -> None:
         encode = msgspec.json.encode
         drafts = [Draft("call", call.id, encode(call.fields), call.id, replaces=call.replaces) for call in calls]
         self._repository.append(drafts)
-        self.counts["new"] += len(drafts)
+        replacing = sum(call.replaces is not None for call in calls)
+        self.counts.update(new=len(calls) - replacing, changed=replacing)
 
     def _report_oddities(self, kind: str, change: Change) -> None:
         item = change.item
-        fault = None if item.known_sound else shapes.fault(kind, item.body)
-        if not fault and not change.draft.replaces:
-            return
         where = item.where._replace(call_id=item.subject, value_id=None)
-        detail = fault and f"The {kind} {item.key} is stored, but its table row may lack values: {fault}."
-        self.gaps.set("unreadable_record", where, detail, f"{kind} {item.key}")
-        if kind == "annotation" and change.has_other_content:
-            detail = f"Revision {item.key} came back with other content. Both versions are kept."
-            self.gaps.set("annotation_changed", where, detail, item.key)
+        fault = None if item.known_sound else shapes.fault(kind, item.body)
+        if field := shapes.absent_field(fault):
+            self.drift.count_in(kind, field)
+        if change.replaced or (fault and not field):
+            detail = f"The {kind} {item.key} is stored, but its table row may lack values: {fault}."
+            self.gaps.set("unreadable_record", where, detail if fault and not field else None, f"{kind} {item.key}")
+        needs_earlier = kind == "annotation" or self.drift.affects(kind)
+        if change.replaced and needs_earlier and (earlier := self.body_of(change.replaced)):
+            self.drift.count_out(kind, earlier)
+            if kind == "annotation" and shapes.says_otherwise(item.body, earlier):
+                detail = f"Revision {item.key} came back with other content. Both versions are kept."
+                self.gaps.set("annotation_changed", where, detail, item.key)
 
     # Objects that Bland no longer gives
 
-    def mark_missing(self, absent: Iterable[Stored | None]) -> None:
-        self.counts["missing"] += store_absences(self._repository, [stored for stored in absent if stored])
+    def mark_missing(self, absent: Iterable[Stored | None]) -> int:
+        """Returns how many were not missing already."""
+        count = store_absences(self._repository, [stored for stored in absent if stored])
+        self.counts["missing"] += count
+        return count
+
+    def mark_doubtfully_missing(self, kind: str, where: Where, absent: Sequence[Stored | None]) -> None:
+        """Call after each answer that would have shown them, also if none is absent."""
+        self.doubts.review_absences(where, kind, self.mark_missing(absent), absent)
 
     def mark_others_missing(self, kind: str, owner: Where, shown_keys: set[str]) -> None:
         """Call only when the owner gave a whole list, in which every item could be read."""
         stored = self.versions.under(kind, key_of(*owner))
-        self.mark_missing(version for key, version in stored.items() if key not in shown_keys)
+        self.mark_doubtfully_missing(kind, owner, [version for key, version in stored.items() if key not in shown_keys])
         self.gaps.close_mended(kind, owner)
 
     # Items that do not say what they are
@@ -108,7 +130,7 @@ class Recorder:
         return found
 
     def keep_unidentified(self, kind: str, body: bytes, where: Where) -> None:
-        if self.erased and any(map(self.erased.includes, shapes.ids_in(body))):
+        if self.erased.includes_unreadable(body, where):
             return
         key = key_of(kind, hashlib.sha256(context_of(where).encode() + body).hexdigest()[:16])
         if not self.versions.get("unreadable", key):
@@ -136,9 +158,10 @@ class Recorder:
 
     def body_of(self, stored: Stored) -> bytes | None:
         """None if its record lies in a damaged file."""
-        if stored.body:
-            return stored.body
-        record = self._repository.read(stored.seq)
+        return stored.body or self.body_at(stored.seq)
+
+    def body_at(self, seq: int) -> bytes | None:
+        record = self._repository.read(seq)
         return record.body if record else None
 
     def time_of(self, stored: Stored) -> float | None:

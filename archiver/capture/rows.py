@@ -13,17 +13,17 @@ from archiver.capture.recorder import Recorder
 from archiver.capture.tasks import for_each
 from archiver.index.versions import Versions
 
-_TRIES_AT_A_MISMATCH = 3
 
-
-class _Read(msgspec.Struct):
+class _Read(msgspec.Struct, omit_defaults=True):
     """The body of a `test_run_read` record, which is stored only once a test run's rows and revisions are."""
 
     run_seq: int
     """The version of the test run that they go with. A new `correctionCount` is a new version."""
     rows: int
     unfinished: bool
-    mismatches: int
+    kept_out_rows: int | None = None
+    kept_out_revisions: int | None = None
+    """Those of erased and expired calls. None in an archive that has no such call."""
 
 
 def _last_read(versions: Versions, test_run: Where) -> _Read | None:
@@ -36,7 +36,7 @@ def _last_read(versions: Versions, test_run: Where) -> _Read | None:
 def is_read(versions: Versions, test_run: Where) -> bool:
     """Whether there is no reason to expect that its rows have changed since they were stored."""
     read = _last_read(versions, test_run)
-    return read is not None and not read.unfinished and read.mismatches in (0, _TRIES_AT_A_MISMATCH)
+    return read is not None and not read.unfinished
 
 
 class RowReader:
@@ -55,7 +55,10 @@ class RowReader:
         self._latest_by_cell: dict[Where, tuple[int, bytes]] = {}
         self._shown_revisions: set[str] = set()
         """The keys of those that Bland gave, or has no way to give."""
+        self._erased_call_ids: set[str] = set()
         self._erased_revisions = 0
+        self._left_out = 0
+        """Revisions that are not stored, and that are recent enough to be in a history."""
         self._are_annotations_whole = True
         self._is_unfinished = False
         self._error: BlandError | None = None
@@ -69,16 +72,18 @@ class RowReader:
         await for_each(list(self._latest_by_cell), self._read_cell, self._workers)
         if self._error:
             raise self._error
+        if fields.status in FINISHED and self._row_count == total:
+            total = max(total, fields.counted("caseCount") or 0)
         if self._row_count == total and not self._unidentified_rows:
             self._mark_absences()
         revisions = self._erased_revisions + sum(number for number, _ in self._latest_by_cell.values())
         if fields.correction_count not in (revisions, None):
             fields = await self._fetch_again(fields)
-        mismatches = [
-            self._compare("rows", total, self._row_count),
-            self._compare("revisions", fields.correction_count, revisions),
-        ]
-        self._note_the_read(fields, total, any(mismatches))
+        self._compare("rows", total, self._row_count)
+        self._compare("revisions", fields.correction_count, revisions)
+        detail = f"Bland's histories lack {self._left_out} revisions that their numbers show to exist."
+        self._recorder.doubts.set("count_mismatch", self._where, detail if self._left_out else None, "histories")
+        self._note_the_read(fields, total)
 
     async def _read_pages(self) -> int:
         """Returns Bland's total of rows. If it moved, rows shifted between pages, and the largest will not match."""
@@ -101,7 +106,8 @@ class RowReader:
             call_id = shapes.normal_call_id(row.call_id)
             self._call_ids.add(call_id)
             annotations = exact_items(body, "annotations")
-            if recorder.erased.includes(call_id):
+            if recorder.erased.includes_row(self._where, call_id):
+                self._erased_call_ids.add(call_id)
                 erased = (shapes.read(annotation, shapes.Annotation) for annotation in annotations or [])
                 self._erased_revisions += sum(annotation.revision for annotation in erased if annotation)
                 self._is_unfinished |= recorder.erased.unknown_up_to is not None  # It may only be suspected.
@@ -141,6 +147,7 @@ class RowReader:
         items = [Item(key(number), bodies[number], cell, cell.call_id) for number in sorted(bodies)]
         self._recorder.store("annotation", items)
         lacking = [n for n in range(1, max(bodies)) if n not in bodies and key(n) not in self._stored_revisions]
+        self._left_out += sum(number > max(bodies) - MOST_REVISIONS for number in lacking)
         if not lacking or not self._error:
             detail = f"{len(lacking)} of {max(bodies)} revisions are not in the history that Bland gives."
             self._recorder.gaps.set("truncated_history", cell, detail if lacking else None)
@@ -149,12 +156,13 @@ class RowReader:
         recorder, run_id = self._recorder, self._where.test_run_id
         shown_rows = {key_of(run_id, call_id) for call_id in self._call_ids}
         rows = recorder.versions.under("test_row", key_of(run_id))
-        recorder.mark_missing(stored for key, stored in rows.items() if key not in shown_rows)
+        absent = [stored for key, stored in rows.items() if key not in shown_rows]
+        recorder.mark_doubtfully_missing("test_row", self._where, absent)
         recorder.gaps.close_mended("test_row", self._where)
         recorder.gaps.close_mended("annotation", self._where)
         if self._are_annotations_whole:
-            revisions = self._stored_revisions.items()
-            recorder.mark_missing(stored for key, stored in revisions if key not in self._shown_revisions)
+            absent = [stored for key, stored in self._stored_revisions.items() if key not in self._shown_revisions]
+            recorder.mark_doubtfully_missing("annotation", self._where, absent)
 
     async def _fetch_again(self, fields: shapes.TestRun) -> shapes.TestRun:
         """Someone may have made a correction since the test run was listed."""
@@ -164,17 +172,15 @@ class RowReader:
             return again
         return fields
 
-    def _compare(self, topic: str, counted: int | None, shown: int) -> bool:
-        """True if Bland's count differs from what it showed."""
-        differs = counted not in (shown, None)
+    def _compare(self, topic: str, counted: int | None, shown: int) -> None:
         detail = f"Bland counts {counted} {topic} in this test run, but showed {shown}."
-        self._recorder.gaps.set("count_mismatch", self._where, detail if differs else None, topic)
-        return differs
+        self._recorder.doubts.set("count_mismatch", self._where, None if counted in (shown, None) else detail, topic)
 
-    def _note_the_read(self, fields: shapes.TestRun, total: int, has_mismatch: bool) -> None:
-        versions = self._recorder.versions
-        earlier, stored = _last_read(versions, self._where), versions.get("test_run", key_of(*self._where))
+    def _note_the_read(self, fields: shapes.TestRun, total: int) -> None:
+        stored = self._recorder.versions.get("test_run", key_of(*self._where))
         assert stored
-        mismatches = min((earlier.mismatches if earlier else 0) + 1, _TRIES_AT_A_MISMATCH) if has_mismatch else 0
         unfinished = self._is_unfinished or fields.status not in FINISHED or fields.correction_count is None
-        self._recorder.note("test_run_read", self._where, _Read(stored.seq, total, unfinished, mismatches))
+        read = _Read(stored.seq, total, unfinished)
+        if self._recorder.erased:
+            read.kept_out_rows, read.kept_out_revisions = len(self._erased_call_ids), self._erased_revisions
+        self._recorder.note("test_run_read", self._where, read)

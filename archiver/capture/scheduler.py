@@ -1,149 +1,100 @@
 """Which calls to ask an agent about next.
 
 Bland gives a call's production runs only when it is asked about that call by id, and gives no notice when
-they change. So each agent has five queues of calls to ask about:
+they change. So each agent has queues of calls to ask about:
 
 | Queue | Calls join it | Order |
 |---|---|---|
 | `new` | As they are first stored | number |
 | `backfilled` | When a backfill's window covers them | position |
 | `young` | As they pass each of `_RECHECK_AGES`; only those that still lack a run count | position |
+| `ended` | The same, for scheduled calls and conversations, whose age counts from when they ended | ended |
 | `unfinished` | Each time that the queue runs empty; only those with an unfinished run count | number |
+| `doubted` | When an answer about them was a surprise: see `call_doubts.py` | number |
+| `nearby` | When a neighbour changed for no known reason: see `search.py` | position |
 | `rolling` | Once in each `reread_days`, at their own phase | phase |
 
-A queue is stored as a few ranges of places in its order, which `archiver.index.calls` defines. A range is
-added when its calls come due, and removed once Bland has responded for them. The ranges are part of the
-snapshot's log entry, so they commit with the records that answered them: a failed request or a kill leaves its
-calls in the queue, and no call is ever skipped. No schedule is kept for each call, so an entry stays small.
-
-The first two queues are always worked off. The other three are rechecks, which share a budget.
+The first two are always worked off. The others are rechecks, which share a budget.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Literal
+from dataclasses import replace
+from itertools import takewhile
+from typing import TypeVar
 
-from archiver import ranges
 from archiver.bland.api import MOST_CALL_IDS
 from archiver.capture.agents import Agent
 from archiver.capture.options import REREAD_REACH, Options
-from archiver.capture.progress import AgentProgress, Progress
+from archiver.capture.progress import Progress
+from archiver.capture.queues import Queue, QueueName, Request, in_shared_requests, in_turns
 from archiver.index.calls import PHASE_SHIFT, PHASES, CallFilter, Calls, position
-from archiver.ranges import EVERYTHING, NO_END, Ranges
+from archiver.ranges import EVERYTHING, NO_END
 
-QueueName = Literal["new", "backfilled", "young", "unfinished", "rolling"]
-_RECHECKS: tuple[QueueName, ...] = ("young", "unfinished", "rolling")
+T = TypeVar("T")
+RECHECKS: tuple[QueueName, ...] = ("unfinished", "young", "ended", "doubted", "rolling")
 
 _MINUTE, _HOUR = 60, 3600
+LONGEST_WAIT_FOR_A_RUN = 48 * _HOUR + 10 * _MINUTE
 _RECHECK_AGES = (
     *(minutes * _MINUTE for minutes in (5, 10, 20, 40, 80, 160)),
     *(hours * _HOUR for hours in (5, 10, 18, 26, 36)),
-    48 * _HOUR + 10 * _MINUTE,
+    LONGEST_WAIT_FOR_A_RUN,
 )
 _NEWEST_ALWAYS_RECHECKED = 2 * MOST_CALL_IDS
 _NEWEST_SEARCHED = 5000
 """So that the search for those does not grow with the calls that do have their runs."""
-_MOST_RANGES = 64
-
-
-@dataclass(frozen=True)
-class CallGroup:
-    """The calls of one request: all that a queue has between two places."""
-
-    queue: "Queue"
-    call_ids: list[str]
-    start: int
-    end: int
-
-    def mark_answered(self) -> None:
-        self.queue.waiting = ranges.remove(self.queue.waiting, self.start, self.end)
-
-
-class Queue:
-    """One pass through one of an agent's queues. A group that is not marked answered waits for the next pass."""
-
-    def __init__(
-        self, agent: Agent, name: QueueName, progress: AgentProgress, calls: Calls, wanted: CallFilter
-    ) -> None:
-        self.agent = agent
-        self.name = name
-        self.wanted = wanted
-        self.cursor = 0
-        """The place up to which this pass has handed out groups. It only moves forward, so every pass ends."""
-        self._progress = progress
-        self._calls = calls
-
-    @property
-    def waiting(self) -> Ranges:
-        waiting: Ranges = getattr(self._progress, self.name)
-        return waiting
-
-    @waiting.setter
-    def waiting(self, waiting: Ranges) -> None:
-        setattr(self._progress, self.name, ranges.at_most(waiting, _MOST_RANGES))
-
-    def add(self, start: int, end: int) -> None:
-        self.waiting = ranges.add(self.waiting, start, end)
-
-    def count(self) -> int:
-        return sum(self._calls.count(self.wanted, start, end) for start, end in self.waiting)
-
-    def next_group(self, only_full: bool = False) -> CallGroup | None:
-        """With `only_full`, a last short group is left for when more calls have been listed."""
-        found: list[tuple[str, int]] = []
-        for start, end in self.waiting:
-            if end > self.cursor and len(found) < MOST_CALL_IDS:
-                found += self._calls.first(self.wanted, max(start, self.cursor), end, MOST_CALL_IDS - len(found))
-        if len(found) == MOST_CALL_IDS:
-            _, last_place = found[-1]
-            group_end = last_place + 1
-        elif only_full:
-            return None
-        else:  # The last group reaches to the end, except over the numbers of calls that are yet to be stored.
-            group_end = max(self.cursor, self._calls.highest_number() + 1) if self.name == "new" else NO_END
-        group = CallGroup(self, [call_id for call_id, _ in found], self.cursor, group_end)
-        self.cursor = group_end
-        if not found:
-            group.mark_answered()
-            return None
-        return group
-
-    def groups(self) -> Iterator[CallGroup]:
-        return iter(self.next_group, None)
 
 
 class Scheduler:
-    def __init__(self, calls: Calls, progress: Progress, options: Options, first_seq: int, snapshot: int) -> None:
-        """Records from `first_seq` on are stored by this capture, which is to be that snapshot."""
+    def __init__(self, calls: Calls, progress: Progress, options: Options, first_seq: int) -> None:
+        """Records from `first_seq` on are stored by this capture."""
+        self.first_seq = first_seq
+        self.asked: dict[str, set[str]] = defaultdict(set)
+        """By agent, the calls that this capture has sampled or rechecked."""
+        self.follows_scheduled_calls = False
+        """Set when the list cannot tell which calls have completed, so that they count as unfinished."""
         self._calls = calls
         self._progress = progress
         self._options = options
-        self._first_seq = first_seq
-        self._snapshot = snapshot
-        self._recheck_queues: list[Queue] = []
+        self._unfinished: list[Queue] = []
 
     def queue(self, agent: Agent, name: QueueName) -> Queue:
         return Queue(agent, name, self._progress.agent(agent.id), self._calls, self._filter(agent, name))
 
     def _filter(self, agent: Agent, name: QueueName) -> CallFilter:
         since = self._options.calls_since
-        if name == "new":
-            return CallFilter(agent.id, "number", since)
+        within_reach = max(since, self._options.now - REREAD_REACH)
         # Calls that this capture stored have only just been asked about.
-        older = CallFilter(agent.id, "position", since, stored_before=self._first_seq)
-        if name == "young":
-            published = sum(d.listed and d.published_version_id is not None for d in agent.dispositions)
-            return replace(older, fewer_runs_than=max(1, published))
-        if name == "unfinished":
-            return replace(older, order="number", only_unfinished=True)
-        if name == "rolling":
-            return replace(older, order="phase", created_since=max(since, self._options.now - REREAD_REACH))
-        return older
+        older = CallFilter(agent.id, "position", since, expected=agent.expected, stored_before=self.first_seq)
+        match name:
+            case "new":
+                return CallFilter(agent.id, "number", since)
+            case "backfilled":
+                return older
+            case "young":
+                return replace(older, condition="young")
+            case "ended":
+                return replace(older, order="ended", condition="ended")
+            case "unfinished":
+                return replace(
+                    older, order="number", condition="not over" if self.follows_scheduled_calls else "unfinished"
+                )
+            case "doubted":
+                return replace(older, order="number", condition="doubted")
+            case "nearby":
+                return replace(older, created_since=within_reach)
+            case "rolling":
+                return replace(older, order="phase", created_since=within_reach)
 
     def add_backfill(self, agent: Agent, start: float, end: float) -> None:
         """Queue the calls that were created in a window."""
         self.queue(agent, "backfilled").add(position(start), position(end))
+
+    def add_ended(self, agents: Sequence[Agent], since: float) -> None:
+        """Queue the scheduled calls and conversations that ended from this time on."""
+        for agent in agents:
+            self.queue(agent, "ended").add(position(since), NO_END)
 
     def add_due_rechecks(self, agent: Agent) -> None:
         """Queue what has come due since this was last done."""
@@ -151,21 +102,21 @@ class Scheduler:
         since, progress.scheduled_at = progress.scheduled_at, now
         if since is None:
             return
-        young = self.queue(agent, "young")
-        if since > now:  # The clock stepped back, so calls may have been passed over as too old.
-            young.add(position(now - _RECHECK_AGES[-1]), NO_END)
-            since = now
-        for age in _RECHECK_AGES:
-            young.add(position(since - age), position(now - age))
-        self._add_newest(young)
-        self._add_phases(self.queue(agent, "rolling"), since, now)
+        for queue in (self.queue(agent, "young"), self.queue(agent, "ended")):
+            if since > now:  # The clock stepped back, so calls may have been passed over as too old.
+                queue.add(position(now - LONGEST_WAIT_FOR_A_RUN), NO_END)
+            for age in _RECHECK_AGES:
+                queue.add(position(since - age), position(now - age))
+            self._add_newest(queue)
+        self._add_phases(self.queue(agent, "rolling"), min(since, now), now)
 
-    def _add_newest(self, young: Queue) -> None:
+    def _add_newest(self, queue: Queue) -> None:
         """A small organization need not wait for a call's next age."""
-        oldest = position(self._options.now - _RECHECK_AGES[-1])
-        oldest = max(oldest, self._calls.position_behind_the_newest(_NEWEST_SEARCHED))
-        if places := self._calls.last_places(young.wanted, oldest, NO_END, _NEWEST_ALWAYS_RECHECKED):
-            young.add(min(places), NO_END)
+        oldest = position(self._options.now - LONGEST_WAIT_FOR_A_RUN)
+        oldest = max(oldest, self._calls.place_behind_the_newest(queue.wanted.order, _NEWEST_SEARCHED))
+        lacking = replace(queue.wanted, condition="lacking")
+        if places := self._calls.last_places(lacking, oldest, NO_END, _NEWEST_ALWAYS_RECHECKED):
+            queue.add(min(places), NO_END)
 
     def _add_phases(self, rolling: Queue, since: int, now: int) -> None:
         """The phases go round once in each period, like a clock's hand. Queue those that the hand has passed."""
@@ -176,37 +127,32 @@ class Scheduler:
         if end > PHASES:
             rolling.add(0, (end - PHASES) << PHASE_SHIFT)
 
-    def rechecks(self, agents: Sequence[Agent], can_ask: Callable[[Agent], bool]) -> Iterator[CallGroup]:
-        """As many groups as the budget allows. Call `end_rechecks` once they have been asked about."""
-        queues = self._recheck_queues = [self.queue(agent, name) for agent in agents for name in _RECHECKS]
-        for queue in queues:
-            if queue.name == "unfinished" and not queue.waiting:
-                queue.waiting = EVERYTHING
-        first = self._snapshot % max(1, len(queues))  # With more queues than budget, each gets to go first.
-        return islice(_in_turns(queues[first:] + queues[:first], can_ask), self._options.settings.recheck_requests)
+    def rechecks(
+        self, agents: Sequence[Agent], names: Sequence[QueueName], can_ask: Callable[[Agent], bool]
+    ) -> Iterator[Request]:
+        """One pass through these queues. Call `end_rechecks` after the last."""
 
-    def end_rechecks(self) -> int:
-        """Returns the backlog: how many calls are still waiting."""
-        backlog = sum(queue.count() for queue in self._recheck_queues)
-        for queue in self._recheck_queues:
-            if queue.name == "unfinished" and queue.cursor == NO_END:
+        def requests_of(agent: Agent) -> Iterator[Request]:
+            queues = [self.queue(agent, name) for name in names]
+            for queue in queues:
+                if queue.name == "unfinished":
+                    queue.waiting = queue.waiting or EVERYTHING
+                    self._unfinished.append(queue)
+            requests = in_shared_requests(self._rotated(queues), self.asked[agent.id])
+            return takewhile(lambda _: can_ask(agent), requests)
+
+        return in_turns([requests_of(agent) for agent in self._rotated(list(agents))])
+
+    def _rotated(self, things: list[T]) -> list[T]:
+        """Where the budget does not reach round, each gets to go first."""
+        first = self._progress.captures % max(1, len(things))
+        return things[first:] + things[:first]
+
+    def end_rechecks(self, agents: Sequence[Agent]) -> int:
+        """Returns how many calls are still waiting, other than doubted ones."""
+        names: list[QueueName] = [name for name in RECHECKS if name != "doubted"]
+        backlog = sum(self.queue(agent, name).count() for agent in agents for name in [*names, "nearby"])
+        for queue in self._unfinished:
+            if queue.cursor == NO_END:
                 queue.waiting = []  # It starts again next time, which takes in any group that failed.
         return backlog
-
-
-def _in_turns(queues: list[Queue], can_ask: Callable[[Agent], bool]) -> Iterator[CallGroup]:
-    """One group from each queue in turn, so that none starves the others of the budget."""
-    asked: set[tuple[str, str]] = set()
-    while queues:
-        for queue in list(queues):
-            group = queue.next_group() if can_ask(queue.agent) else None
-            if not group:
-                queues.remove(queue)
-                continue
-            # No call twice, since two responses about it could arrive out of order.
-            call_ids = [call_id for call_id in group.call_ids if (queue.agent.id, call_id) not in asked]
-            asked.update((queue.agent.id, call_id) for call_id in call_ids)
-            if call_ids:
-                yield replace(group, call_ids=call_ids)
-            else:
-                group.mark_answered()

@@ -28,7 +28,7 @@ class Routes:
         self.max_page: int | None = None  # Clamps pages of rows and calls below the documented limit.
         self.dates_only = False  # The older call list, which ignores a time of day.
         self.omit_total_count = False
-        self.hide_finished_backfills = False  # From backfills/active; they stay readable by id.
+        self.hide_finished_backfills = True  # From backfills/active; they stay readable by id.
         self.list_agent_ids = False  # Whether a listed call names its agent.
         self.ignore_call_filters = False  # All but the dates.
         self.keep_test_runs_of_deleted = False  # Whether a deleted disposition's stay readable by id.

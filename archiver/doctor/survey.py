@@ -156,7 +156,7 @@ class Survey:
             where, version_id = _inside(disposition, "disposition_id"), str(disposition.fields["publishedVersionId"])
             versions = await self.ask("disposition_version", self.bland.versions, where, None)
             self.keep("disposition_version", where, versions)
-            job = await self.ask("backfill", self.bland.newest_backfill, where, version_id)
+            job = await self.ask("backfill", self.bland.active_backfill, where, version_id)
             if "backfill" not in self.errors and not self.stopped_by:
                 self.keep("backfill", where, job or [])
 

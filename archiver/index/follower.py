@@ -13,7 +13,7 @@ from archiver import ranges
 from archiver.bland import shapes
 from archiver.bland.vocabulary import FINISHED_IN_PRODUCTION
 from archiver.index import places
-from archiver.index.calls import PHASE, TIE_BREAKERS, Calls, position
+from archiver.index.calls import NOT_YET, PHASE, SHUFFLED, TIE_BREAKERS, Calls, position
 from archiver.index.database import Database, IndexDamagedError
 from archiver.index.digests import body_digest, id_digest
 from archiver.index.versions import Versions
@@ -27,7 +27,7 @@ PATH = "cache/index.sqlite"
 _MOST_CALLS_TRACED = 8
 _MOST_RECORDS_TRACED = 5000
 """For more, writing the file anew is quicker than looking through it for what is left of them."""
-_VERSION = 3
+_VERSION = 4
 """Raise this when the schema changes, or what goes into it."""
 _SCHEMA = f"""
     CREATE TABLE level (entry INTEGER, hash TEXT, taken TEXT);
@@ -38,12 +38,15 @@ _SCHEMA = f"""
     ) WITHOUT ROWID;
 
     -- A call's number is that of the first record to name it. `seq` is null if only a run has named it.
+    -- `listed` says that the list of calls has it. `agent` and `ended` are explained in calls.py.
     CREATE TABLE calls (
         number INTEGER PRIMARY KEY, id TEXT UNIQUE, seq INTEGER, position INTEGER, listed INTEGER, askable INTEGER,
-        agent INTEGER
+        agent INTEGER, is_text INTEGER, ended INTEGER
     );
     CREATE INDEX calls_by_position ON calls (position, listed);
     CREATE INDEX calls_by_phase ON calls ({PHASE});
+    CREATE INDEX calls_by_agent ON calls (agent, {SHUFFLED});
+    CREATE INDEX calls_by_ending ON calls (ended) WHERE ended IS NOT NULL;
 
     CREATE TABLE runs (
         call INTEGER, disposition INTEGER, seq INTEGER, digest BLOB, missing INTEGER, unfinished INTEGER,
@@ -56,14 +59,15 @@ _SCHEMA = f"""
     CREATE TABLE dropped (first INTEGER PRIMARY KEY, past INTEGER);
     {places.SCHEMA}
 """
-_KINDS_KEPT_WHOLE = {"agent", "disposition", "backfill", "gap", "test_run_read"}
+_KINDS_KEPT_WHOLE = {"agent", "disposition", "disposition_version", "backfill", "gap", "test_run_read"}
 # A repaired file is taken in after newer ones, so each of these keeps whichever version is the newer.
 _KEEP_THE_NEWER = """
     DO UPDATE SET seq = excluded.seq, digest = excluded.digest, missing = excluded.missing, body = excluded.body
     WHERE excluded.seq > seq
 """
 _KEEP_THE_NEWER_CALL = """
-    (id) DO UPDATE SET seq = excluded.seq, position = excluded.position, listed = excluded.listed
+    (id) DO UPDATE SET seq = excluded.seq, position = excluded.position, listed = excluded.listed,
+        agent = coalesce(agent, excluded.agent), is_text = excluded.is_text, ended = excluded.ended
     WHERE excluded.seq > coalesce(seq, 0)
 """
 _KEEP_THE_NEWER_RUN = """
@@ -169,7 +173,7 @@ class Index:
             if call_id not in numbers:  # The call's own record lies in a damaged file.
                 numbers[call_id] = run.seq
                 place = position(run.observed_at / 1e6) + run.seq % TIE_BREAKERS
-                call = run.seq, call_id, None, place, False, shapes.is_uuid(call_id), None
+                call = run.seq, call_id, None, place, False, shapes.is_uuid(call_id), None, False, None
                 self._database.insert("calls", [call], _KEEP_THE_NEWER_CALL)
             fields = shapes.read(run.body, shapes.RunState)
             assert fields
@@ -192,7 +196,15 @@ def _newest_row(record: Record) -> tuple[object, ...]:
 
 
 def _call_row(record: Record) -> tuple[object, ...]:
-    call = shapes.read(record.body, shapes.Call)
-    created = seconds_of(call and call.created_at)
-    place = position(record.observed_at / 1e6 if created is None else created) + record.seq % TIE_BREAKERS
-    return record.seq, record.key, record.seq, place, created is not None, shapes.is_uuid(record.key), None
+    call = shapes.read(record.body, shapes.Call) or shapes.Call(record.key, None)
+    created, observed = seconds_of(call.created_at), record.observed_at / 1e6
+    tie_breaker, is_text, ended = record.seq % TIE_BREAKERS, call.channel == "text", None
+    if is_text:
+        ended = position(seconds_of(call.updated_at) or observed) + tie_breaker
+    elif not call.completed:
+        ended = NOT_YET
+    elif record.replaces:
+        ended = position(observed) + tie_breaker
+    place = position(observed if created is None else created) + tie_breaker
+    listed, agent = created is not None and not is_text, call.agent_id and id_digest(call.agent_id)
+    return record.seq, record.key, record.seq, place, listed, shapes.is_uuid(record.key), agent, is_text, ended

@@ -17,15 +17,19 @@ class Stored(Struct, gc=False):
     missing: bool
     body: bytes | None = None
     """Only for the few small kinds that every snapshot reads."""
+    unfinished: bool = False
+    """Only for production runs."""
 
 
 class StoredCall(Struct, gc=False):
     seq: int | None
     """None if the call's own record lies in a damaged file."""
     listed: bool
-    """Whether its creation time is known."""
+    """Whether the list of calls has shown it, with its creation time."""
     agent: int | None
-    """The digest of its agent's id, once a production run has shown it."""
+    """The digest of its agent's id, once the list or a production run has shown it."""
+    ended: int | None
+    """Its place in that order, which calls.py explains."""
 
 
 RunIdentity = tuple[str, int]
@@ -60,18 +64,18 @@ class Versions:
         return {key: Stored(*state) for key, *state in rows}
 
     def calls(self, call_ids: Sequence[str]) -> dict[str, StoredCall]:
-        rows = self._database.rows_at_once("calls.id, seq, listed, agent", NAMED_CALLS, json.dumps(call_ids))
-        return {call_id: StoredCall(seq, listed, agent) for call_id, seq, listed, agent in rows}
+        rows = self._database.rows_at_once("calls.id, seq, listed, agent, ended", NAMED_CALLS, json.dumps(call_ids))
+        return {call_id: StoredCall(*state) for call_id, *state in rows}
 
     def calls_and_runs(self, call_ids: Sequence[str]) -> tuple[dict[str, StoredCall], dict[RunIdentity, Stored]]:
         rows = self._database.rows_at_once(
-            "calls.id, calls.seq, listed, agent, disposition, runs.seq, hex(digest), missing",
+            "calls.id, calls.seq, listed, agent, ended, disposition, runs.seq, hex(digest), missing, unfinished",
             f"{NAMED_CALLS} LEFT JOIN runs ON call = number",
             json.dumps(call_ids),
         )
         calls, runs = {}, {}
-        for call_id, call_seq, listed, agent, disposition, run_seq, digest, missing in rows:
-            calls[call_id] = StoredCall(call_seq, listed, agent)
+        for call_id, call_seq, listed, agent, ended, disposition, run_seq, digest, missing, unfinished in rows:
+            calls[call_id] = StoredCall(call_seq, listed, agent, ended)
             if run_seq:
-                runs[call_id, disposition] = Stored(run_seq, bytes.fromhex(digest), missing)
+                runs[call_id, disposition] = Stored(run_seq, bytes.fromhex(digest), missing, None, unfinished)
         return calls, runs

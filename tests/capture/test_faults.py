@@ -75,12 +75,12 @@ def test_a_silent_server_times_out_and_is_asked_again(project, api, seeded):
     assert_level(project)
 
 
-def test_a_batch_that_fails_for_good_is_fetched_by_the_next_snapshot(project, org, api, seeded):
+def test_a_call_that_fails_for_good_is_fetched_by_the_next_snapshot(project, org, api, seeded, no_search):
     calls = org.add_calls(seeded.agent, 500, at=org.now - timedelta(days=9), over=timedelta(days=9))
     api.intercept = failing(calls[250], faults.server_error())
     assert project.snapshot(code=3)["status"] == "partial"
-    assert project.column("SELECT count(*) FROM production_runs") == [420]
-    assert project.open_gaps() == ["failed_scope"]
+    assert project.column("SELECT count(*) FROM production_runs") == [519]
+    assert project.open_gaps() == ["refused_call"]
     api.intercept = None
     api.requests.clear()
     project.snapshot()
@@ -247,7 +247,7 @@ def test_log_entries_name_no_call_and_hold_no_content(project, org, seeded):
 def test_an_answer_past_a_limit_is_refused_without_retries(project, api, seeded, reply, limit):
     api.intercept = failing("call-runs", reply())
     assert limit in project.run("snapshot", code=3).stderr
-    assert sum("call-runs" in request for request in api.requests) == 1
+    assert sum(seeded.calls[0] in request for request in api.requests) == 1
 
 
 def test_retry_after_is_read_in_every_form_and_capped():

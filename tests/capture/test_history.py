@@ -151,16 +151,16 @@ def test_an_unknown_field_is_kept_and_an_unknown_status_is_unfinished(project, o
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "gap"),
     [
-        lambda run: run.update(results="oops"),
-        lambda run: run.update(createdAt=7, versionNumber="three"),
-        lambda run: run.update(status={"a": 1}, values=[3]),
-        lambda run: run.pop("id"),
-        lambda run: run.pop("callId"),
+        (lambda run: run.update(results="oops"), "unreadable_record"),
+        (lambda run: run.update(createdAt=7, versionNumber="three"), "unreadable_record"),
+        (lambda run: run.update(status={"a": 1}, values=[3]), "unreadable_record"),
+        (lambda run: run.pop("id"), "field_absent"),
+        (lambda run: run.pop("callId"), "unreadable_record"),
     ],
 )
-def test_a_malformed_run_is_kept_and_named_and_spares_its_neighbours(project, org, api, seeded, damage):
+def test_a_malformed_run_is_kept_and_named_and_spares_its_neighbours(project, org, api, seeded, damage, gap):
     project.snapshot()
 
     def rewrite(request, body):
@@ -173,7 +173,7 @@ def test_a_malformed_run_is_kept_and_named_and_spares_its_neighbours(project, or
     api.rewrite = rewrite
     assert [project.snapshot("--full")["status"] for _ in range(2)] == ["complete"] * 2
     assert project.column("SELECT count(*) FROM records WHERE contains(body, 'damaged')") == [1]
-    assert project.open_gaps() == ["unreadable_record"]
+    assert project.open_gaps() == [gap]
     assert project.column("SELECT count(*) FROM production_runs WHERE missing_since IS NULL") == [20]
     api.rewrite = None
     project.snapshot("--full")

@@ -34,11 +34,11 @@ def test_the_cost_follows_what_changed_not_what_is_stored(project, org, api, see
     )
     org.add_calls(seeded.agent, 9000, over=spread)
     project.snapshot_after()
-    assert project.snapshot_after(minutes=1).counts["requests"] <= 15
+    assert project.snapshot_after(minutes=1).counts["requests"] <= 12
     org.add_calls(seeded.agent, 1000, over=timedelta(seconds=50))
     org.correct(*seeded.cell)
     org.correct(*seeded.cell)
-    assert project.snapshot_after(minutes=1).counts["requests"] <= 35
+    assert project.snapshot_after(minutes=1).counts["requests"] <= 30
     assert project.column("SELECT count(*) FROM production_runs") == [10_020]
     assert project.column("SELECT count(*) FROM audit_trail WHERE captured") == [2]
 
@@ -100,8 +100,9 @@ def test_a_call_id_that_is_no_uuid_does_not_spoil_its_batch(project, org, seeded
     assert_level(project)
 
 
-def test_calls_without_a_run_are_asked_about_less_and_less_until_48_hours(project, org, api, seeded):
+def test_calls_without_a_run_are_asked_about_less_and_less_until_48_hours(project, org, api, seeded, no_search):
     slow, never = org.add_calls(seeded.agent, 2, run=None)
+    org.add_call(seeded.agent, run="running")  # Its rechecks show that Bland does give runs.
     org.add_calls(seeded.agent, 300, at=org.now + timedelta(seconds=1), run=None)
     project.configure("[capture]\nreread_days = 400")
     project.snapshot_after(seconds=1)
@@ -166,7 +167,7 @@ def test_a_full_list_of_unknown_test_runs_opens_a_gap(project, org, seeded):
 
 
 @pytest.mark.parametrize("hide_finished", [False, True])
-def test_a_backfill_is_read_hourly_while_it_runs_and_once_after(project, org, api, seeded, hide_finished):
+def test_a_backfill_is_read_hourly_while_it_runs_and_once_after(project, org, api, seeded, hide_finished, no_search):
     api.hide_finished_backfills = hide_finished
     project.snapshot_after()
     job = org.start_backfill(seeded.disposition, org.now - timedelta(days=6), org.now)
@@ -180,7 +181,8 @@ def test_a_backfill_is_read_hourly_while_it_runs_and_once_after(project, org, ap
     assert_level(project)
 
 
-def test_a_backfill_of_an_older_version_is_found_in_rotation(project, org, seeded):
+def test_a_backfill_of_an_older_version_is_found_in_rotation(project, org, api, seeded, no_search):
+    api.hide_finished_backfills = False
     versions = [org.publish(seeded.disposition) for _ in range(3)]
     project.snapshot()
     org.advance_backfill(org.start_backfill(seeded.disposition, org.now - timedelta(days=6), org.now, versions[0]))
@@ -192,7 +194,9 @@ def test_a_backfill_of_an_older_version_is_found_in_rotation(project, org, seede
 @pytest.mark.parametrize("closer", [{"full": True}, {"days": 31}])
 def test_a_backfill_with_no_window_opens_a_gap_until_every_call_is_read_again(project, org, seeded, closer):
     project.snapshot_after()
-    org.advance_backfill(org.start_backfill(seeded.disposition, None, None))
+    job = org.start_backfill(seeded.disposition, None, None)
+    project.snapshot_after()
+    org.advance_backfill(job)
     assert project.snapshot_after().status == "complete"
     assert project.open_gaps() == ["backfill_window_unknown"]
     project.snapshot_after(**closer)
@@ -200,7 +204,7 @@ def test_a_backfill_with_no_window_opens_a_gap_until_every_call_is_read_again(pr
     assert_level(project)
 
 
-def test_the_rolling_reread_covers_everything_in_its_period_a_little_at_a_time(project, org, api, seeded):
+def test_the_rolling_reread_covers_everything_in_its_period_a_little_at_a_time(project, org, api, seeded, no_search):
     # One request at a time, since the order of the first responses decides which calls come due together.
     project.configure("[bland]\nconcurrency = 1\n[capture]\nreread_days = 10")
     org.publish(
@@ -228,7 +232,8 @@ def test_agents_are_asked_only_when_they_may_have_runs_and_only_about_unclaimed_
     org.add_disposition(other)
     org.add_calls(other, 5)
     org.add_calls(other, 1, at=org.now - timedelta(days=5), run=None)
-    project.snapshot()
+    for _ in range(3):  # The third looks once more at the call that has no run.
+        project.snapshot()
     assert asked(api, f"{idle}/dispositions/call-runs")
     new = org.add_calls(seeded.agent, 3) + org.add_calls(other, 3)
     api.requests.clear()
