@@ -3,7 +3,7 @@
 from archiver.cli import event_text
 from archiver.cli.event_text import fact, heading
 from archiver.cli.printing import show_wrapped
-from archiver.queries.events import Erased, Gap, Revision, Run, Uncaptured
+from archiver.queries.events import Erased, Gap, Revision, Rubric, Run, Uncaptured
 from archiver.queries.history import History
 from archiver.text import plural
 
@@ -50,12 +50,20 @@ def _tell_run(run: Run) -> None:
             event_text.old_beside_new(key, value.previous, value.answer, width)
         else:
             fact(key, event_text.answer_text(value.answer) + " (unchanged)" * (run.change == "replaced"), width)
+        if value.rubric:
+            fact("", f"by the rubric {_rubric_name(value.rubric)}", width)
     if run.status != "complete" and run.change != "missing":
         fact("Status", ": ".join(filter(None, [run.status or "unknown", run.error_code])), width)
     fact("Test run" if run.source == "test" else "Run", _run_name(run.run_id, run.version_number), width)
     if run.change == "replaced" and run.source == "production":
         fact("Replaces", _run_name(run.replaces_run_id, run.replaces_version_number), width)
     event_text.seen(run, width)
+
+
+def _rubric_name(rubric: Rubric) -> str:
+    if rubric.version_number is None:
+        return f"{rubric.judge_version_id}, which was not captured"
+    return f"{rubric.name or rubric.judge_version_id}, version {rubric.version_number}"
 
 
 def _run_name(run_id: str | None, version: int | None) -> str:

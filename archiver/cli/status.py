@@ -46,6 +46,7 @@ def _show_all(status: Status) -> None:
     _show_jobs(status)
     _show_agents(status)
     _show_coverage(status)
+    _show_channels(status)
     _show_backlog(status)
     _show_gaps(status)
     _show_holds(status)
@@ -110,6 +111,16 @@ def _show_coverage(status: Status) -> None:
         show_wrapped("  - ", text)
     if rest := found[_SHORTFALLS_SHOWN:]:
         show(f'And {len(rest):,} more: archiver sql "FROM coverage"')
+
+
+def _show_channels(status: Status) -> None:
+    if keys := status.on_every_channel:
+        which = repr(keys[0]) if len(keys) == 1 else f"{len(keys):,} dispositions"
+        show_wrapped(
+            "Channels: ",
+            f"API chat is not covered, since Bland gives no list of it, and {which} would run there too. "
+            "RCS, WhatsApp and iMessage are covered only as far as Bland lists them with SMS.",
+        )
 
 
 def _show_holds(status: Status) -> None:

@@ -79,7 +79,9 @@ def _is_past_comparing(archive: Archive, rows: str, table: str | None, after: in
 def outdated_records(archive: Archive, table: str, after: int) -> str:
     """For a table that changes by record: those whose rows the earlier snapshot showed, and this one does not."""
     if table == "records":  # A copy may have those that were written between snapshots, which are sent again.
-        queries = [f"SELECT record_seq FROM records WHERE record_seq >= {_end_of(archive, after)} AND snapshot <= {after}"]
+        queries = [
+            f"SELECT record_seq FROM records WHERE record_seq >= {_end_of(archive, after)} AND snapshot <= {after}"
+        ]
     else:
         history = f"{table.removesuffix('_history')}_history"
         queries = [f"SELECT record_seq FROM {history} WHERE snapshot <= {after} AND valid_to > {after}"]

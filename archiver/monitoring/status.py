@@ -51,6 +51,8 @@ class Status(Struct):
     agents: list[AgentStatus]
     coverage: Coverage | None
     """None if damage has left the tables short of rows."""
+    on_every_channel: list[str]
+    """The keys of the dispositions that name no channels, and so also run where results cannot be read."""
     holds: list[Hold]
     """Those in force."""
     backlog: dict[str, int]
@@ -71,6 +73,7 @@ def read_status(root: Path, config: Config | None, now: datetime, max_age: timed
         jobs = read_jobs(log.root, config, capture_history(archive, last_complete), now, max_age)
         open_gaps, gaps = _open_gaps(archive)
         coverage = None if archive.lacking else read_coverage(archive, now=now)
+        on_every_channel = _on_every_channel(archive)
         holds = archive.sql("SELECT name, reason, placed_at, placed_by FROM holds WHERE in_force ORDER BY 1").fetchall()
     counts = entry.capture.counts if entry.capture else {}
     return Status(
@@ -86,6 +89,7 @@ def read_status(root: Path, config: Config | None, now: datetime, max_age: timed
         locked_since=locked_since(log.root),
         agents=agents,
         coverage=coverage,
+        on_every_channel=on_every_channel,
         holds=[Hold(*hold) for hold in holds],
         backlog={name: counts.get(f"backlog_{name}", 0) for name in ("calls", "test_runs")},
         open_gaps=open_gaps,
@@ -100,6 +104,16 @@ def _watched_agents(archive: Archive, progress: Progress) -> list[AgentStatus]:
         for agent_id, name in archive.sql("SELECT agent_id, name FROM agents ORDER BY name, agent_id").fetchall()
         if (known := progress.agents.get(id_digest(agent_id))) and known.watched
     ]
+
+
+def _on_every_channel(archive: Archive) -> list[str]:
+    found = archive.sql("""
+        SELECT DISTINCT coalesce(d.key, d.disposition_id)
+        FROM dispositions AS d JOIN disposition_versions AS v ON v.version_id = d.published_version_id
+        WHERE d.missing_since IS NULL AND d.state IS DISTINCT FROM 'disabled' AND (v.definition ->> 'channels') IS NULL
+        ORDER BY 1
+    """)
+    return [key for (key,) in found.fetchall()]
 
 
 def _open_gaps(archive: Archive) -> tuple[dict[str, int], list[dict[str, Any]]]:

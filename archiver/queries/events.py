@@ -21,12 +21,21 @@ class Answer(Struct, omit_defaults=True):
     error_code: str | None = None
 
 
+class Rubric(Struct):
+    """A judge's version. Its name and number are None if it was not captured."""
+
+    judge_version_id: str
+    name: str | None
+    version_number: int | None
+
+
 class Value(Struct):
     value_id: str
     value_key: str | None
     answer: Answer | None
     previous: Answer | None
     changed: bool
+    rubric: Rubric | None = None
 
 
 class Event(Struct, tag_field="event"):

@@ -17,6 +17,7 @@ from archiver.queries.events import (
     Gap,
     Listed,
     Revision,
+    Rubric,
     Run,
     Uncaptured,
     Value,
@@ -73,13 +74,20 @@ def _unknown_call(archive: Archive, call_id: str) -> UsageError:
 
 
 def _run_versions(archive: Archive, call_id: str) -> list[Row]:
-    """Each has its `answers`, by value id."""
+    """Each has its `answers` and `rubrics`, by value id."""
     versions = fetch(archive, "call_runs", call=call_id)
     seqs = {source: [v["record_seq"] for v in versions if v["source"] == source] for source in ("production", "test")}
     answers: dict[int, dict[str, Row]] = defaultdict(dict)
     for row in fetch(archive, "call_answers", **seqs) if versions else []:
         answers[row["record_seq"]][row["value_id"]] = row
-    return [version | {"answers": answers[version["record_seq"]]} for version in versions]
+    rubrics: dict[tuple[str, int | None], dict[str, Rubric]] = defaultdict(dict)
+    for row in fetch(archive, "call_rubrics", strands=[version["strand"] for version in versions]) if versions else []:
+        rubric = Rubric(row["judge_version_id"], row["name"], row["rubric_number"])
+        rubrics[row["strand"], row["version_number"]][row["value_id"]] = rubric
+    return [
+        each | {"answers": answers[each["record_seq"]], "rubrics": rubrics[each["strand"], each["version_number"]]}
+        for each in versions
+    ]
 
 
 def _erasure(archive: Archive, call_id: str) -> list[Event]:
@@ -117,7 +125,8 @@ def _values(version: Row, replaced: Row | None) -> list[Value]:
     values = []
     for value_id, row in (new | old | new).items():
         answer, previous = (answer_in(side[value_id]) if value_id in side else None for side in (new, old))
-        values.append(Value(value_id, row["value_key"], answer, previous, bool(replaced) and differ(answer, previous)))
+        changed = bool(replaced) and differ(answer, previous)
+        values.append(Value(value_id, row["value_key"], answer, previous, changed, version["rubrics"].get(value_id)))
     return values
 
 

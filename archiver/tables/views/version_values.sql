@@ -1,0 +1,5 @@
+SELECT disposition_id, version_number, value_id, value_key, value_label, schema_kind, source_kind, judge_version_id,
+    observed_at, snapshot
+FROM $defined_values
+WHERE test_run_id IS NULL
+QUALIFY row_number() OVER (PARTITION BY disposition_id, version_number, value_id ORDER BY record_seq, position) = 1
