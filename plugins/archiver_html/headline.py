@@ -22,7 +22,7 @@ class Headline(NamedTuple):
 _LACKS = {
     "outage": "outages",
     "gap": "open gaps",
-    "uncaptured revisions": "corrections that were not captured",
+    "uncaptured revisions": "uncaptured corrections",
     "backlog": "calls still to be checked",
     "erasure": "erased calls",
     "expiry": "expired calls",
@@ -63,7 +63,7 @@ def _also(scope: Scope, coverage: archiver.Coverage, holds: Listing) -> list[Poi
     if failed := coverage.snapshots.get("failed"):
         points.append(Point(f"{plural(failed, 'snapshot')} failed.", "coverage"))
     if missing := scope.totals.missing:
-        points.append(Point(f"Bland no longer returns {missing:,} of these corrections.", "trail"))
+        points.append(Point(f"Bland no longer returns {plural(missing, 'correction')}.", "trail"))
     if scope.rates_lack_calls:
         points.append(Point("Erasure or expiry changed the correction rates.", "rates"))
     if holds.total:

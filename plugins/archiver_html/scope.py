@@ -86,6 +86,7 @@ class Scope:
         self._keep_expiries()
         self._keep_holds()
         self.rates_lack_calls = any(self.count(f"{shown} WHERE changed_rates") for shown in _DESTRUCTIONS)
+        self.erased_reviewers = self.count("member_erasures WHERE user_id IN (SELECT created_by FROM shown_trail)")
         self.open_gaps = self.count("shown_gaps WHERE is_open")
         [(self.expired_calls,)] = self.fetch("SELECT sum(expired_calls) FROM shown_expiries")
         [(self.snapshot_status,)] = self.fetch("SELECT arg_max(status, snapshot) FROM snapshots")

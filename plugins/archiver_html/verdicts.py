@@ -16,7 +16,7 @@ _WORDINGS = {
         "Part of the archive was changed, removed or damaged after it was signed.",
     ),
     "tables": _Wording(
-        "Do the tables behind this report match the records?",
+        "Do the tables of corrections match the records?",
         "The working copies that queries and reports read differ from the signed records.",
     ),
     "signer": _Wording(
@@ -24,7 +24,6 @@ _WORDINGS = {
         "The archive was signed with a key that is not on its keeper's list of trusted keys.",
     ),
     "checkpoint": _Wording("Does it match a checkpoint kept by someone else?", "It differs from the checkpoint."),
-    "timestamps": _Wording("Has an outside authority confirmed its dates?", "A timestamp does not hold."),
 }
 _ANSWERS = {
     "passed": ("good", "Yes"),
@@ -49,9 +48,17 @@ class Check(NamedTuple):
     details: list[str]
 
 
+_TIMESTAMPS = Check(
+    "timestamps",
+    "Has an outside authority confirmed its dates?",
+    *_ANSWERS["not checked"],
+    "A report does not check this. Its times are by the clocks of Bland and of the archiver.",
+    [],
+)
+
+
 def checks(verification: archiver.Report) -> list[Check]:
-    # The coverage verdict is about every agent and all time. The report has a section of its own.
-    return [_check(name, verdict) for name, verdict in verification.verdicts.items() if name != "coverage"]
+    return [*(_check(name, verdict) for name, verdict in verification.verdicts.items()), _TIMESTAMPS]
 
 
 def _check(name: str, verdict: archiver.Verdict) -> Check:

@@ -127,6 +127,13 @@ def test_expiry_is_told_apart_from_erasure(project, seeded):
     assert "Keep for 180d" in words(report) and "Expiry took tested calls out of these rates" in words(report)
 
 
+def test_a_reviewer_whose_name_was_erased_is_mentioned_and_goes_by_an_id(corrected, seeded):
+    corrected.run("erase", "--member", seeded.reviewers[0], "--reason", "Left", "--yes")
+    report = export(corrected)
+    assert "The name and email of 1 reviewer were erased" in words(report)
+    assert found(["Reviewer A", seeded.reviewers[0]], report.read_text(encoding="utf-8")) == [seeded.reviewers[0]]
+
+
 def test_an_impossible_time_is_shown_as_it_came_and_left_off_the_charts(project, seeded):
     org = project.org
     for call, created in zip(seeded.calls, ["0000-01-01T00:00:00Z", "12000-01-01T00:00:00Z", None], strict=False):

@@ -50,19 +50,17 @@ def test_no_changed_byte_leaves_a_green_page(intact, soak):
     for path in evidence(intact):
         content = path.read_bytes()
         for place in random.sample(range(len(content)), 60 if soak else 2):
-            assert tone_with(intact, path, flipped(content, place, random.randrange(8)), code=None) == "bad", (
-                path.name,
-                place,
-            )
+            changed = flipped(content, place, random.randrange(8))
+            assert tone_with(intact, path, changed, code=None) == "bad", (path.name, place)
 
 
-def test_no_changed_number_in_the_newest_entry_leaves_a_green_page(intact):
+def test_no_changed_number_in_the_newest_entry_leaves_a_green_page(intact, soak):
     """The archive is opened by these numbers, before its signatures are checked."""
     newest = max(intact.archive.glob("log/*/*"))
     content = newest.read_bytes()
     places = [at + 1 for at in range(len(content) - 1) if content[at] in b":[" and content[at + 1 : at + 2].isdigit()]
     assert len(places) > 5
-    for place in places:
+    for place in places if soak else places[:4]:
         assert tone_with(intact, newest, flipped(content, place), code=None) == "bad", content[place - 20 : place + 5]
 
 

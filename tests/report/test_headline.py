@@ -23,7 +23,7 @@ EXPECTED = {
     "held": ("good", "1 legal hold is in force"),
     "failing": ("unsure", "not covered", "1 snapshot failed"),
     "outage": ("unsure", "outages", "no complete snapshot for 3d"),
-    "uncaptured": ("unsure", "corrections that were not captured", "2 uncaptured revisions"),
+    "uncaptured": ("unsure", "uncaptured corrections", "2 uncaptured revisions"),
     "erased": ("unsure", "erased calls", "1 call erased"),
     "erased earlier": ("unsure", "Erasure or expiry changed the correction rates"),
     "dropped agent": ("unsure", "Not covered", "out of the archiver's scope"),
