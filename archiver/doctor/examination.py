@@ -23,7 +23,7 @@ class Examination(Struct):
 
 
 def examine(config: Config) -> Examination:
-    setup = {"config": Finding("passed", "It is valid.")} | check_host(config) | check_exports(config)
+    setup = check_host(config) | check_exports(config)
     try:
         service = check_service(config, read_api_key())
     except UsageError as error:

@@ -63,5 +63,6 @@ def anonymous(error: Exception, *private: object) -> str:
 
 def paths_of(config: Config) -> list[object]:
     """For `anonymous`, whose patterns cannot tell where a path with a space in it ends."""
-    named = (config.path, config.archive, config.signing_key, config.signers)
+    named = [config.path, config.archive, config.signing_key, config.signers]
+    named += [config.timestamps.certificates] if config.timestamps else []
     return [place for path in named for spelled in (path, path.resolve()) for place in (spelled, *spelled.parents)]

@@ -1,4 +1,4 @@
-"""Checks of this machine: the archive's file system, and its signing key."""
+"""Checks of this machine: the config, the archive's file system, and its signing key."""
 
 import os
 import stat
@@ -11,13 +11,16 @@ from archiver.config import Config
 from archiver.doctor.findings import Finding, anonymous, paths_of
 from archiver.errors import ArchiverError, CheckFailedError
 from archiver.repository.keys import KeyFiles
+from archiver.retention.expiry import cutoff_of
 from archiver.store import files
 from archiver.store.log import Log
 from archiver.store.signers import read_signers
+from archiver.times import utc_now
+from archiver.verification.timestamp_tokens import read_certificates
 
 
 def check_host(config: Config) -> dict[str, Finding]:
-    checks = {"archive": _archive, "file system": _file_system, "signing key": _signing_key}
+    checks = {"config": _config, "archive": _archive, "file system": _file_system, "signing key": _signing_key}
     return {name: _run(check, config) for name, check in checks.items()}
 
 
@@ -26,6 +29,16 @@ def _run(check: Callable[[Config], str], config: Config) -> Finding:
         return Finding("passed", check(config))
     except (ArchiverError, OSError) as error:
         return Finding("failed", anonymous(error, *paths_of(config)))
+
+
+def _config(config: Config) -> str:
+    """What loading it leaves for the first `expire` or timestamp to find."""
+    if config.retention.keep:
+        cutoff_of(config.retention.keep, utc_now())
+    if config.timestamps:
+        read_certificates(config.timestamps.certificates)
+        return "It is valid. The timestamp authority was not asked: `archiver timestamp` does that."
+    return "It is valid."
 
 
 def _archive(config: Config) -> str:

@@ -151,3 +151,12 @@ def test_a_bad_config_exits_2_without_its_path(project):
     project.configure("[capture]\nagent = 1\n")
     said = project.run("doctor", code=2).stderr
     assert "`agents`" in said and str(project.directory) not in said
+
+
+@pytest.mark.parametrize(
+    "section", ['[retention]\nkeep = "a while"', '[timestamps]\nurl = "http://127.0.0.1:9"\ncertificates = "acme.pem"']
+)
+def test_a_setting_that_would_fail_only_later_fails_now(project, busy, section):
+    project.configure(section)
+    findings = examine(project, code=5)
+    assert having(findings, "failed") == ["config"] and "acme" not in findings["config"]["text"]
