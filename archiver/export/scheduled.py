@@ -123,7 +123,7 @@ def _run(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
         if capture and capture.status == "failed" and not (exporter.damage_notice or follows_erasures(export)):
             # A fresh file would say that Bland was asked and nothing had changed.
             raise ArchiverError(f"Snapshot {archive.snapshot} has been taken meanwhile, and failed.")
-        if reached == archive.snapshot:
+        if reached == archive.snapshot and not follows_erasures(export):
             return f"Snapshot {reached} has been exported to {export.output} already."
         selection = selection_of(export, archive.log, after_snapshot=reached if export.incremental else None)
         output = _numbered(config, export.output, archive)

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from archiver.config import Config
 from archiver.export.schedule import export_histories
 from archiver.queries.archive import Archive
 from archiver.repository import job_history
 from archiver.repository.job_history import History
+from archiver.store.log import Log
 
 Kind = Literal["capture", "export", "timestamps", "verify"]
 _KINDS_WITH_AN_AGE_LIMIT = ("capture", "export")
@@ -29,9 +30,7 @@ class Job(Struct):
     """None if no limit applies."""
 
 
-def read_jobs(
-    root: Path, config: Config | None, capture: History, now: datetime, max_age: timedelta | None
-) -> list[Job]:
+def read_jobs(log: Log, config: Config | None, capture: History, now: datetime, max_age: timedelta | None) -> list[Job]:
     def job(kind: Kind, name: str, history: History) -> Job:
         stale = None
         if max_age is not None and kind in _KINDS_WITH_AN_AGE_LIMIT:
@@ -40,12 +39,16 @@ def read_jobs(
         failures = history.failures_in_a_row
         return Job(kind, name, history.last_success, history.last_attempt, failures, history.problem, stale)
 
+    root = log.root
     jobs, uses = [job("capture", "capture", capture)], Counter[str]()
     for name, history in export_histories(root, config):
         uses[name] += 1  # Prometheus refuses two series with the same labels.
         jobs.append(job("export", name if uses[name] == 1 else f"{name} ({uses[name]})", history))
     timestamps = job_history.read_history(root, job_history.TIMESTAMPS)
-    if config.timestamps if config else timestamps.last_attempt:
+    if log.head.last_timestamp and not timestamps.last_success:  # As after a restore, until the next one is due.
+        timestamps = replace(timestamps, last_success=log.entry(log.head.last_timestamp).time)
+    is_stamped = bool(config.timestamps) if config else timestamps != History()
+    if is_stamped:
         jobs.append(job("timestamps", "timestamps", timestamps))
     return [*jobs, job("verify", "verify", job_history.read_history(root, job_history.VERIFY))]
 

@@ -70,7 +70,7 @@ def read_status(root: Path, config: Config | None, now: datetime, max_age: timed
         agents = _watched_agents(archive, progress)
         times = [agent.last_complete for agent in agents] or [_time(progress.complete_at)]
         last_complete = None if None in times else min(filter(None, times))
-        jobs = read_jobs(log.root, config, capture_history(archive, last_complete), now, max_age)
+        jobs = read_jobs(log, config, capture_history(archive, last_complete), now, max_age)
         open_gaps, gaps = _open_gaps(archive)
         coverage = None if archive.lacking else read_coverage(archive, now=now)
         on_every_channel = _on_every_channel(archive)

@@ -63,7 +63,6 @@ def test_the_whole_job_runs_under_the_conditions_of_the_kubernetes_example(proje
     run("init")
     run("snapshot")
     run("erase", "--call", seeded.calls[0], "--reason", "Asked to", "--yes")
-    run("snapshot")
     run("verify")
     run("status", "--max-age", "1h")
     run("restore", data / "mirror", spare)

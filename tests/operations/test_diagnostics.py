@@ -2,9 +2,12 @@
 
 import errno
 import os
+import signal
 import subprocess
 import sys
+import threading
 
+import duckdb
 import pytest
 
 from archiver.demo.faults import server_error
@@ -80,3 +83,28 @@ def test_an_option_that_takes_one_value_is_refused_twice(project, arguments):
 def test_only_a_full_disk_is_blamed_on_space():
     blamed = {n for n in [*errno.errorcode, None] if "Free some space" in describe(OSError(n, "Something failed"))}
     assert blamed == {errno.ENOSPC, errno.EDQUOT}
+
+
+@pytest.mark.parametrize("stage", ["archiver.repository.repository.Repository.pack", "archiver.export.job.mirror"])
+@pytest.mark.parametrize("in_a_query", [False, True])
+def test_sigterm_after_the_commit_says_that_the_snapshot_is_stored(project, monkeypatch, stage, in_a_query):
+    def meet_the_signal(*_):
+        if not in_a_query:
+            signal.raise_signal(signal.SIGTERM)
+        with duckdb.connect() as connection:
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGTERM)).start()
+            connection.sql("SELECT sum(hash(i)) FROM range(1_000_000_000_000) t(i)").fetchall()
+
+    project.configure('[[export]]\nexporter = "mirror"\noutput = "mirror"')
+    with monkeypatch.context() as patch:
+        patch.setattr(stage, meet_the_signal)
+        assert "is stored" in project.run("snapshot", code=3).stderr
+    assert [job["failures_in_a_row"] for job in project.json("status")["jobs"]] == [0, 0, 0]
+    assert project.snapshot()["snapshot"] == 2
+
+
+def test_a_stale_status_is_not_hidden_by_a_reader_that_stops(project):
+    with project.spawn("status", "--max-age", "1h") as process:
+        process.stdout.close()
+        assert b"stale" in process.stderr.read()
+    assert process.returncode == 5

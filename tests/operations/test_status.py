@@ -1,5 +1,6 @@
 """`status` covers the whole job."""
 
+import re
 import shutil
 from contextlib import closing
 from datetime import timedelta
@@ -12,7 +13,7 @@ from archiver.config import ScheduledExport
 from archiver.export.schedule import identity_of
 from archiver.repository.repository import locked
 from archiver.store.files import Lock
-from tests.project import run_cli
+from tests.project import ROOT, run_cli
 
 MIRROR = '[[export]]\nname = "off-site"\nexporter = "mirror"\noutput = "mirror"\n'
 
@@ -126,3 +127,33 @@ def test_a_lost_note_never_passes_for_a_success(project, spoil):
 
 def test_an_export_keeps_the_identity_that_the_first_release_gave_it():
     assert identity_of(ScheduledExport("jsonl", "out/{snapshot}.jsonl", incremental=True)) == "05d9cdb1bbd52e59"
+
+
+def test_the_alert_rules_and_the_docs_name_the_metrics_that_are_printed(corrected):
+    printed = set(re.findall(r"^# TYPE (\w+)", corrected.run("status", "--prometheus").stdout, re.MULTILINE))
+    assert set(re.findall(r"archiver_\w+", (ROOT / "examples/alerts.yml").read_text())) < printed
+    assert set(re.findall(r"`(archiver_\w+)`", (ROOT / "docs/operations.md").read_text())) == printed
+
+
+def test_the_last_full_verify_is_shown_and_that_of_a_copy_is_not(corrected, tmp_path):
+    corrected.run("verify", shutil.copytree(corrected.archive, tmp_path / "copy"), "--signers", corrected.signers)
+    assert jobs(corrected)["verify"]["last_attempt"] is None
+    assert not (tmp_path / "copy/jobs").exists()
+    corrected.run("verify")
+    passed = jobs(corrected)["verify"]["last_success"]
+    next((corrected.archive / "records").iterdir()).write_bytes(b"ruined")
+    corrected.run("verify", code=5)
+    job = jobs(corrected)["verify"]
+    assert passed and (job["last_success"], job["failures_in_a_row"]) == (passed, 1)
+
+
+def test_holds_in_force_and_an_open_outage_are_shown(corrected, seeded, wait):
+    for name in ("kept", "ended"):
+        corrected.run("hold", "add", name, "--call", seeded.calls[0], "--reason", "A dispute", "--yes")
+    corrected.run("hold", "release", "ended", "--reason", "Settled", "--yes")
+    wait(days=3)
+    status, shown = corrected.json("status"), corrected.run("status").stdout
+    assert [hold["name"] for hold in status["holds"]] == ["kept"] and "A dispute" in shown
+    [outage] = [found for found in status["coverage"]["shortfalls"] if found["kind"] == "outage"]
+    assert outage["text"] in shown
+    assert metrics(corrected)["archiver_holds_in_force", None] == 1

@@ -57,7 +57,7 @@ def test_a_lock_is_still_told_from_a_fault_without_batch_deletes(filled, seeded,
     options = '{ mirror = true, lock = "governance", lock-days = 1, lock-records = true }'
     filled.configure(f'[[export]]\nexporter = "s3"\noutput = "{vault.url}"\noptions = {options}')
     filled.snapshot()
-    filled.run("erase", "--call", seeded.calls[0], "--reason", "Asked to", "--yes", code=None)
+    filled.run("erase", "--call", seeded.calls[0], "--reason", "Asked to", "--yes", code=3)
     assert "Object Lock or a policy keeps" in filled.run("snapshot", code=3).stderr
     assert "erased content may remain" in filled.run("status", "--max-age", "1h").stdout
 
@@ -127,7 +127,8 @@ def test_aws_region_is_obeyed_before_the_default_region(project, store, proxy):
 def test_locked_uploads_name_their_checksum_as_s3_asks(project, large_file, vault, proxy):
     mirror(project, vault, "--lock", "governance", "--lock-days", 1, "--lock-records")
     uploads = [request.headers for request in proxy.requests if request.method == "PUT"]
-    assert len(uploads) == len(vault.names()) + 1  # The large file has two parts.
+    assert {request.name for request in proxy.writes()} == set(vault.names())
+    assert any("partNumber" in request.query for request in proxy.writes())
     for headers in uploads:
         assert headers["x-amz-sdk-checksum-algorithm"] == "SHA256"
         assert "x-amz-checksum-sha256" in headers and "x-amz-trailer" not in headers
