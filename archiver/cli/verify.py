@@ -42,9 +42,11 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
     trusted = read_signers(signers) if signers else configured_signers(config)
     checkpoints = read_text(against, checkpoint.MOST_BYTES, errors="replace") if against else None
     hook = load_plugins().manager.hook.archiver_verify
-    report = None if (root / "log").is_dir() else hook(path=root, signers=trusted)
-    if report and against:
-        raise UsageError("A checkpoint can only be checked against an archive. Omit --against.")
+    report = (
+        None if (root / "log").is_dir() else hook(path=root, signers=trusted, against=checkpoints, certificates=None)
+    )
+    if report and against and "checkpoint" not in report.verdicts:
+        raise UsageError("A checkpoint can only be checked against an archive or a bundle. Omit --against.")
     report = report or verify_archive(root, trusted, checkpoints)
     is_own_archive = config is not None and load_config(config.path).archive.resolve() == root.resolve()
     with recording(root, VERIFY) if is_own_archive else nullcontext():

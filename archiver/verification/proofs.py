@@ -1,25 +1,45 @@
 """Proof that one record is in a signed log entry, which shows nothing of the records beside it."""
 
 import struct
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
 
+import pyarrow.parquet as pq
 from msgspec import Struct
 
+from archiver import ranges
 from archiver.errors import CheckFailedError
-from archiver.store.entries import Entry
+from archiver.ranges import Ranges
+from archiver.store.entries import Entry, RecordFile
 from archiver.store.log import Log
-from archiver.store.lookup import RecordLookup
 from archiver.store.merkle import audit_paths, root_from_path
-from archiver.store.parquet import row_groups
+from archiver.store.record_files import read_records
 from archiver.store.records import SALT_BYTES, Record
 
 
-class Proof(Struct):
-    """A record's fields as they are hashed, and its Merkle path in an entry. Bytes are in hex."""
+class Inclusion(Struct):
+    """That a record with this hash is in an entry. It shows nothing of what the record says. Bytes are in hex."""
 
     record_hash: str
     seq: int
+    entry: int
+    path: list[str]
+
+    def holds_in(self, entry: Entry) -> bool:
+        try:
+            leaf, path = bytes.fromhex(self.record_hash), list(map(bytes.fromhex, self.path))
+        except ValueError:
+            return False
+        root = root_from_path(leaf, self.seq - entry.records.first, entry.records.count, path)
+        return root is not None and root.hex() == entry.records.root and {len(node) for node in (leaf, *path)} == {32}
+
+
+class Proof(Inclusion):
+    """An inclusion, and the record's fields as they are hashed."""
+
     snapshot: int
     observed_at: int
     replaces: int | None
@@ -30,51 +50,68 @@ class Proof(Struct):
     context: str
     body: str
     salt: str
-    entry: int
-    path: list[str]
+
+    def record(self) -> Record:
+        numbers = (self.seq, self.snapshot, self.observed_at, self.replaces or None, self.missing)
+        texts = (self.kind, self.key, self.subject or None, self.context)
+        return Record(*numbers, *texts, self.body.encode(), bytes.fromhex(self.salt), bytes.fromhex(self.record_hash))
 
     def holds_in(self, entry: Entry) -> bool:
         try:
-            salt, path = bytes.fromhex(self.salt), list(map(bytes.fromhex, self.path))
-            numbers = (self.seq, self.snapshot, self.observed_at, self.replaces, self.missing)
-            leaf = Record(
-                *numbers, self.kind, self.key, self.subject, self.context, self.body.encode(), salt
-            ).compute_hash()
+            record = self.record()
+            is_its_hash = len(record.salt) == SALT_BYTES and record.compute_hash() == record.hash
         except (ValueError, struct.error):
             return False
-        root = root_from_path(leaf, self.seq - entry.records.first, entry.records.count, path)
-        return (
-            len(salt) == SALT_BYTES
-            and leaf.hex() == self.record_hash
-            and root is not None
-            and root.hex() == entry.records.root
-        )
+        return is_its_hash and super().holds_in(entry)
+
+
+AnyProof = TypeVar("AnyProof", bound=Inclusion)
 
 
 def prove_records(log: Log, seqs: Iterable[int]) -> Iterator[Proof]:
-    live, lookup = log.record_files(), RecordLookup(log.root)
-    entry = log.entry(0)
+    """In the order of their numbers."""
+    live, wanted = log.record_files(), sorted(set(seqs))
+    records = read_records(log.root, live, ranges.of(wanted))
+    for (entry, found), r in zip(_inclusions(log, live, wanted), records, strict=True):
+        fields = (r.snapshot, r.observed_at, r.replaces, r.missing, r.kind, r.key, r.subject, r.context)
+        proof = Proof(found.record_hash, found.seq, found.entry, found.path, *fields, r.body.decode(), r.salt.hex())
+        yield _checked(proof, entry)
 
-    def entry_number(seq: int) -> int:
-        nonlocal entry
-        entry = entry if seq < entry.records.end else log.entry_adding(seq)
-        return entry.number
 
-    for number, cited in groupby(sorted(set(seqs)), key=entry_number):
-        signed = log.entry(number)
-        added = signed.records
-        leaves: list[bytes] = []
-        for file in live:
-            if file.first < added.end and added.first < file.end:
-                first = file.first
-                for rows in row_groups(log.root / file.path, ["hash"]):
-                    wanted = rows["hash"][max(0, added.first - first) : max(0, added.end - first)]
-                    leaves += [leaf for leaf in wanted.to_pylist() if leaf]
-                    first += len(rows)
+def prove_inclusion(log: Log, seqs: Iterable[int]) -> Iterator[Inclusion]:
+    for entry, inclusion in _inclusions(log, log.record_files(), sorted(set(seqs))):
+        yield _checked(inclusion, entry)
+
+
+def _checked(proof: AnyProof, entry: Entry) -> AnyProof:
+    if not proof.holds_in(entry):
+        raise CheckFailedError(f"Record {proof.seq} is not the one that log entry {entry.number} signed.")
+    return proof
+
+
+def _inclusions(log: Log, live: Sequence[RecordFile], seqs: list[int]) -> Iterator[tuple[Entry, Inclusion]]:
+    entries: list[Entry] = []
+    for seq in seqs:
+        if not entries or seq >= entries[-1].records.end:
+            entries.append(log.entry_adding(seq))
+    hashes = _hashes(log.root, live, [(entry.records.first, entry.records.end) for entry in entries])
+    for entry in entries:
+        added = entry.records
+        leaves = list(islice(hashes, added.count))
+        cited = seqs[bisect_left(seqs, added.first) : bisect_left(seqs, added.end)]
         for index, path in audit_paths(leaves, [seq - added.first for seq in cited]).items():
-            r = lookup.get(live, added.first + index)
-            fields = (r.seq, r.snapshot, r.observed_at, r.replaces, r.missing, r.kind, r.key, r.subject, r.context)
-            proof = Proof(r.hash.hex(), *fields, r.body.decode(), r.salt.hex(), number, [node.hex() for node in path])
-            if not proof.holds_in(signed):
-                raise CheckFailedError(f"Record {r.seq} is not the one that log entry {number} signed.")
-            yield proof
+            yield entry, Inclusion(leaves[index].hex(), added.first + index, entry.number, [n.hex() for n in path])
+
+
+def _hashes(root: Path, live: Sequence[RecordFile], wanted: Ranges) -> Iterator[bytes]:
+    for file in live:
+        if ranges.within(wanted, file.first, file.end):
+            with pq.ParquetFile(root / file.path) as source:
+                first = file.first
+                for group in range(source.num_row_groups):
+                    end = first + source.metadata.row_group(group).num_rows
+                    if pieces := ranges.within(wanted, first, end):
+                        column = source.read_row_group(group, ["hash"], use_threads=False)["hash"].to_pylist()
+                        for low, high in pieces:
+                            yield from column[low - first : high - first]
+                    first = end

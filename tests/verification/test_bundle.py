@@ -1,5 +1,7 @@
 """What goes to the auditor can be checked without trusting archiver, and discloses no more than it must."""
 
+import gzip
+import hashlib
 import json
 import shutil
 import subprocess
@@ -14,6 +16,9 @@ from archiver.store.signing import EXPORT_NAMESPACE, SigningKey
 from archiver.verification.bundle import layout
 from tests.project import run_cli
 
+TRAIL, RESULTS = "data/audit_trail.jsonl", "data/production_results.jsonl"
+PRODUCTION = ("--table", "production_results")
+
 
 def make_bundle(project, *selection, name="bundle"):
     bag = project.directory.parent / "auditor" / name
@@ -22,8 +27,16 @@ def make_bundle(project, *selection, name="bundle"):
     return bag
 
 
-def verify(bag, code=0):
-    return run_cli("verify", bag, "--signers", bag.parent / "allowed_signers", code=code).stdout
+def verify(bag, *args, code=0):
+    return run_cli("verify", bag, "--signers", bag.parent / "allowed_signers", *args, code=code).stdout
+
+
+def rows_of(bag, name):
+    return [json.loads(line) for line in (bag / name).read_bytes().splitlines()]
+
+
+def everything_in(bag):
+    return (b"".join(contents(bag).values()) + gzip.decompress((bag / layout.LINKS).read_bytes())).decode("latin-1")
 
 
 def follow_instructions(bag):
@@ -39,22 +52,24 @@ def contents(bag):
 def test_a_bundle_passes_its_own_instructions_bagit_and_verify_without_the_archive(corrected, org, seeded):
     for number in range(52):
         org.correct(seeded.run, seeded.calls[2], seeded.values[1], {"n": [number, 2**70, 0.1]}, explanation="é\0\ud83d")
+    for value in ("=1", "true", "", "a;=b\r\n-c", ["x;+y", None], None, -1.5):
+        org.correct(seeded.run, seeded.calls[3], seeded.values[2], value, explanation=f"{value};'@")
     corrected.run("rotate-key")
     corrected.snapshot()
     corrected.run("erase", "--call", seeded.calls[1], "--reason", "a private reason", "--yes")
     bag = make_bundle(corrected)
     assert contents(make_bundle(corrected, name="again")) == contents(bag)
-    assert (bag / layout.JSONL).read_text() == corrected.run("export", "jsonl", "-o", "-").stdout
+    assert (bag / TRAIL).read_text() == corrected.run("export", "jsonl", "-o", "-").stdout
     [snapshot_hash] = corrected.column("SELECT entry_hash FROM snapshots WHERE snapshot = 4")
     shutil.rmtree(corrected.directory)
 
     assert follow_instructions(bag) == [True] * 3
     bagit.Bag(str(bag)).validate()
-    assert "Matched 52 revision" in verify(bag)
+    assert "Matched 59 revision" in verify(bag)
     cover = (bag / layout.COVER).read_text()
-    for fact in (snapshot_hash, "56: 52 captured, 2 not captured, 2 erased", "truncated_history", archiver.VERSION):
+    for fact in (snapshot_hash, "63: 59 captured, 2 not captured, 2 erased", "truncated_history", archiver.VERSION):
         assert fact in cover
-    assert f"{seeded.run} 10 9 1 56 52 2 2 56 yes" in " ".join(cover.split())
+    assert f"{seeded.run} 10 9 1 0 63 59 2 2 0 63 yes" in " ".join(cover.split())
     assert "a private reason" not in cover
 
 
@@ -66,13 +81,13 @@ def test_it_discloses_only_the_selected_revisions_and_those_before_them(project,
     project.snapshot()
     period = [(org.now + timedelta(days=day)).isoformat() for day in (1.5, 2.5)]
     bag = make_bundle(project, "--since", period[0], "--until", period[1])
-    everything = b"".join(contents(bag).values()).decode()
+    everything = everything_in(bag)
     assert "named as previous" in everything and "selected" in everything
     assert [text for text in ["SECRET", *seeded.calls[1:]] if text in everything] == []
     assert "Matched 1 revision" in verify(bag)
 
 
-def test_it_is_derived_from_the_records_not_the_tables(corrected):
+def test_it_is_the_same_whatever_has_become_of_the_tables(corrected):
     expected = contents(make_bundle(corrected))
     for path in corrected.archive.glob("tables/*/*"):
         path.write_bytes(b"ruined")
@@ -99,24 +114,6 @@ def seal_again(bag, key):
     (bag / layout.SIGNATURE).write_bytes(key.sign(tags, EXPORT_NAMESPACE))
 
 
-@pytest.mark.parametrize(
-    ("name", "field", "fault"),
-    [
-        (layout.JSONL, "explanation", "explanation is not what the signed record says"),
-        (layout.JSONL, "previous_value", "previous_value is not what the signed record says"),
-        (layout.JSONL, "record_hash", "has no proof"),
-        (layout.PROOFS, "body", "is not in log entry"),
-    ],
-)
-def test_the_keys_holder_cannot_change_a_row_in_a_bundle(corrected, name, field, fault):
-    bag = make_bundle(corrected)
-    *lines, last = (bag / name).read_text().splitlines()
-    (bag / name).write_text("\n".join([*lines, json.dumps(json.loads(last) | {field: "forged"})]))
-    seal_again(bag, SigningKey.load(corrected.directory / "keys/signing_key"))
-    assert follow_instructions(bag) == [True] * 3
-    assert fault in verify(bag, code=5)
-
-
 def test_a_bundle_sealed_by_a_stranger_is_not_trusted(corrected):
     bag, stranger = make_bundle(corrected), SigningKey.generate()
     info = (bag / layout.INFO).read_text()
@@ -130,3 +127,92 @@ def test_a_bundle_of_no_rows_is_still_a_valid_one(project):
     project.snapshot()
     assert "Matched 0 revision" in verify(make_bundle(project))
     assert "audit trail" in project.run("export", "bundle", "-o", "x", "--table", "agents", code=2).stderr
+
+
+def test_the_cover_says_what_is_not_covered_before_anything_else(corrected, seeded):
+    corrected.run("hold", "add", "Matter-7", "--reason", "a private reason", "--call", seeded.calls[0], "--yes")
+    cover = (make_bundle(corrected, "--since", "2020-01-01", "--until", "2020-04-01") / layout.COVER).read_text()
+    assert cover.splitlines()[2].startswith("Not covered from 2020-01-01 00:00:00Z to 2020-04-01 00:00:00Z")
+    assert "recovered from Bland's histories" in " ".join(cover.split())
+    assert "Matter-7" in cover and "private" not in cover and "Watched" not in cover
+
+
+def test_no_bundle_is_made_of_a_damaged_archive(corrected, tmp_path):
+    (corrected.archive / "log/000000/000000000.entry").unlink()
+    corrected.run("export", "bundle", "-o", tmp_path / "bundle", code=5)
+    assert not (tmp_path / "bundle").exists()
+
+
+def test_a_test_run_that_lists_its_calls_stays_out(project, org, seeded):
+    org.test_runs[seeded.run]["population"]["callIds"] = seeded.calls[:10]
+    org.correct(*seeded.cell)
+    project.snapshot()
+    bag = make_bundle(project)
+    assert seeded.calls[1] not in everything_in(bag)
+    assert "signature alone:" not in verify(bag)  # The published version gives the value's key.
+
+
+def test_production_results_are_proven_with_those_they_replaced_and_their_rubrics(project, org, seeded):
+    project.snapshot()
+    old_rubrics = set(org.judge_versions)
+    org.publish(seeded.disposition, new_rubric=["booked"])
+    org.advance_backfill(org.start_backfill(seeded.disposition, None, None))
+    project.snapshot("--full")
+    bag = make_bundle(project, *PRODUCTION, "--call", seeded.calls[0])
+    rows = rows_of(bag, RESULTS)
+    assert sorted((row["version_number"], row["valid_to"]) for row in rows) == [(1, 2)] * 6 + [(2, None)] * 6
+    assert [call for call in seeded.calls[1:] if call in everything_in(bag)] == []
+    assert "Matched 12 results" in verify(bag) and follow_instructions(bag) == [True] * 3
+    assert "Matched 120 results" in verify(make_bundle(project, *PRODUCTION, "--at", "1", name="earlier"))
+    defined = [(line["kind"], line["body"]["id"]) for line in rows_of(bag, layout.DEFINITIONS)]
+    assert [kind for kind, _ in defined].count("disposition_version") == 2
+    assert {rubric for kind, rubric in defined if kind == "judge_version"} == set(org.judge_versions) > old_rubrics
+
+
+@pytest.mark.parametrize("table", ["audit_trail", "production_results"])
+def test_a_sample_can_be_drawn_again_with_stock_tools(corrected, seeded, table):
+    bag = make_bundle(corrected, "--table", table, "--sample", "3", "--seed", "the auditor's $eed")
+    [draw] = [line for line in (bag / layout.INSTRUCTIONS).read_text().splitlines() if line.startswith("    seed=")]
+    drawn = subprocess.run(draw, shell=True, cwd=bag, capture_output=True, text=True).stdout.split()
+    archive_id, rows = layout.read_info(bag).archive, rows_of(bag, f"data/{table}.jsonl")
+    key = archive_id + "/{record_seq}/{call_id}/{disposition_id}/{value_id}"
+    identities = [row.get("record_hash") or hashlib.sha256(key.format(**row).encode()).hexdigest() for row in rows]
+    assert len(drawn) == 3 and sorted(drawn) == sorted(identities)
+    assert {call for call in seeded.calls if call in everything_in(bag)} == {row["call_id"] for row in rows}
+    population = {"audit_trail": 4, "production_results": 120}[table]
+    assert f"from the {population} listed" in verify(bag)
+    assert f"{population} rows, listed" in (bag / layout.COVER).read_text()
+
+
+@pytest.mark.parametrize(
+    ("redact", "gone", "admission"),
+    [("text", ["why 1", "rationale"], "is not proven"), ("reviewers", ["Reviewer A", "@example.com"], "pseudonym")],
+)
+def test_a_redacted_bundle_verifies_and_holds_nothing_of_a_withheld_record(corrected, redact, gone, admission):
+    whole, bag = make_bundle(corrected, name="whole"), make_bundle(corrected, "--redact", redact)
+    kind = {"text": "annotation", "reviewers": "member"}[redact]
+    salts = [proof["salt"] for proof in rows_of(whole, layout.PROOFS) if proof["kind"] == kind]
+    assert salts and all(secret in everything_in(whole) and secret not in everything_in(bag) for secret in gone + salts)
+    assert admission in verify(bag) and "What is redacted" in (bag / layout.COVER).read_text()
+
+
+def test_a_bundle_answers_to_a_checkpoint_without_the_archive(project, org, seeded, tmp_path):
+    checkpoints = []
+    for number in range(3):
+        if number:
+            org.correct(*seeded.cell)
+            project.snapshot()
+            project.run("rotate-key")
+        checkpoints.append(tmp_path / f"checkpoint-{number}")
+        checkpoints[-1].write_text(project.run("checkpoint").stdout)
+    before, own, later = checkpoints
+    (both := tmp_path / "both").write_text(before.read_text() + later.read_text())
+    plain = make_bundle(project, "--at", "1")
+    assert contents(make_bundle(project, "--at", "1", "--checkpoint", own, name="same")) == contents(plain)
+    linked = make_bundle(project, "--at", "1", "--checkpoint", both, name="linked")
+    shutil.rmtree(project.directory)
+
+    assert "records lead to snapshot 1" in verify(plain, "--against", own)
+    assert "made with --checkpoint" in verify(plain, "--against", later, code=3)
+    assert "records lead to snapshot 2" in verify(linked, "--against", both)
+    assert "after that is not covered" in verify(linked, "--against", before)

@@ -108,7 +108,8 @@ def test_only_the_time_between_snapshots_is_covered(watched):
     assert "recovered from Bland's histories" in whole.notes[0]
     assert coverage(watched, clock.START, clock.START + 10 * MINUTE).is_whole
     assert coverage(watched, clock.START - YEAR, clock.START - DAY).headline == (
-        "Not covered from 2026-03-10 12:00:00Z to 2027-03-09 12:00:00Z: the first snapshot began at 2027-03-10 12:00:00Z."
+        "Not covered from 2026-03-10 12:00:00Z to 2027-03-09 12:00:00Z: "
+        "the first snapshot began at 2027-03-10 12:00:00Z."
     )
     assert kinds(coverage(watched, until=clock.START)) == [("not covered", "before the first snapshot")]
     for period in ({"since": clock.START + DAY}, {"until": clock.START + DAY}):
@@ -185,3 +186,15 @@ def test_what_is_lacking_is_counted(watched, org, seeded):
     assert found.headline == "Covered, but with 1 open gap, 2 uncaptured revisions, 2 calls erased."
     later = coverage(watched, clock.START + DAY)
     assert [kind for kind, _ in kinds(later)] == ["not covered", "gap"]
+
+
+def test_expiry_is_counted_apart_from_erasure(project, org, seeded):
+    org.add_calls(seeded.agent, 3, over=DAY, at=org.now - 300 * DAY)
+    project.snapshot()
+    project.run("erase", "--call", seeded.calls[0], "--reason", "request", "--yes")
+    project.configure('[retention]\nkeep = "180d"')
+    project.run("expire", "--yes")
+    assert coverage(project).headline == "Covered, but with 1 call erased, 3 calls expired."
+    assert ("expiry", None) not in kinds(coverage(project, clock.START - 100 * DAY))
+    facts = project.json("verify")["verdicts"]["chain"]["facts"]
+    assert facts["expired_records"] == 6 and facts["erased_records"] == 3

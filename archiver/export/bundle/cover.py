@@ -1,142 +1,153 @@
-"""The cover sheet. Of anything outside the selection it gives counts and times, never ids or text."""
+"""The cover sheet. Of any call outside the selection it gives counts and times, never ids or text."""
 
+import re
 import textwrap
-from dataclasses import replace
 from datetime import datetime
 
+from archiver.export.bundle.totals import totals
 from archiver.export.job import Export
 from archiver.queries.archive import Archive
 from archiver.store.signing import fingerprint
-from archiver.text import harmless
+from archiver.text import harmless, plural
 from archiver.times import format_time
-from archiver.verification.coverage import read_coverage
+from archiver.verification.coverage import Coverage
 from archiver.version import VERSION
 
 _WIDTH = 100
 _MOST_LISTED = 200
+_TOLD_APART = ("since", "until", "sample", "seed", "redacted")
+_REDACTIONS = {
+    "text": "Explanations, error messages and free-text answers read [redacted]. The records behind the rows are "
+    "withheld, with their salts, so this bundle proves that each exists but not that its row says the same.",
+    "reviewers": "Reviewers' names and emails are replaced with pseudonyms, and their records are withheld, so this "
+    "bundle does not prove who they are. Their user ids stay.",
+}
 
 
-def cover_sheet(export: Export) -> str:
-    """Reads the selected rows from the view `bundled`."""
-    _choose_test_runs(export)
+def cover_sheet(export: Export, entries: range) -> str:
+    """Reads the selected rows from the table `bundled`. `entries` are those that the bundle carries."""
+    archive, selection, coverage = export.archive, export.selection, export.coverage()
+    is_trail = selection.table_name == "audit_trail"
+    title = (
+        "Audit trail of corrections to Bland dispositions" if is_trail else "Production results of Bland dispositions"
+    )
     sections = {
-        "Audit trail of corrections to Bland dispositions": _summary(export),
-        "Counts beside Bland's own totals": _totals(export.archive),
-        "When the archiver was looking": _coverage(export.archive),
-        "Open gaps": _gaps(export.archive),
-        "Erasures": _erasures(export.archive),
+        title: [_paragraph(coverage.headline), "", *_summary(export, is_trail, entries)],
+        "Coverage": _coverage(coverage),
+        "The sample": _sample(export),
+        "What is redacted": _listed([_REDACTIONS[kind] for kind in selection.redact]),
+        "Counts beside Bland's own totals": totals(export) if is_trail else [],
+        "Open gaps in these calls": _gaps(archive, with_detail="text" not in selection.redact),
+        "Legal holds in force": _holds(archive),
+        "What was checked as this was made": _checked(is_trail),
     }
-    return "\n".join("\n".join([title, "=" * len(title), *lines, ""]) for title, lines in sections.items())
+    return "\n".join("\n".join([name, "=" * len(name), *lines, ""]) for name, lines in sections.items() if lines)
 
 
 def _time(moment: datetime | None) -> str:
     return format_time(moment) if moment else "none"
 
 
-def _item(text: str) -> str:
-    return textwrap.fill(harmless(text), _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+def _paragraph(text: str, first: str = "") -> str:
+    """A time is never broken across lines."""
+    words = re.sub(r"(?<=\d) (?=\d\d:)", "\0", harmless(text))
+    wrapper = textwrap.TextWrapper(_WIDTH, first, " " * len(first), break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(words).replace("\0", " ")
 
 
 def _listed(items: list[str]) -> list[str]:
     rest = [f"... and {len(items) - _MOST_LISTED:,} more."] if len(items) > _MOST_LISTED else []
-    return [*map(_item, items[:_MOST_LISTED]), *rest]
+    return [*(_paragraph(item, "- ") for item in items[:_MOST_LISTED]), *rest]
 
 
-def _choose_test_runs(export: Export) -> None:
-    """Those of the rows; and if whole agents or dispositions were chosen, their uncorrected ones too."""
-    selection, runs = export.selection, "SELECT test_run_id, agent_id, disposition_id FROM bundled"
-    if selection.filters().keys() <= {"agents", "dispositions"}:
-        replace(export, selection=replace(selection, table="test_runs")).rows().create_view("chosen_runs")
-        runs += " UNION SELECT test_run_id, agent_id, disposition_id FROM chosen_runs"
-    export.archive.execute(f"CREATE OR REPLACE TEMP TABLE bundled_runs AS SELECT DISTINCT * FROM ({runs})")
-
-
-def _summary(export: Export) -> list[str]:
+def _summary(export: Export, is_trail: bool, entries: range) -> list[str]:
     archive, selection = export.archive, export.selection
-    [(total, captured, erased, first, last)] = archive.sql(
-        "SELECT count(*), count(*) FILTER (captured), count(*) FILTER (erased), min(created_at), max(created_at) "
-        "FROM bundled"
-    ).fetchall()
     start = f"from {_time(selection.since)}" if selection.since else "from the beginning"
     end = f"until before {_time(selection.until)}" if selection.until else "up to the snapshot"
-    filters = [f"{name}: {value}" for name, value in selection.filters().items() if name not in ("since", "until")]
+    filters = [f"{name}: {value}" for name, value in selection.filters().items() if name not in _TOLD_APART]
+    time = "created_at" if is_trail else "call_created_at"
+    [(first, last)] = archive.sql(f"""
+        SELECT strftime(min({time}), '%Y-%m-%d %H:%M:%SZ'), strftime(max({time}), '%Y-%m-%d %H:%M:%SZ') FROM bundled
+    """).fetchall()
     facts = {
         "Archive": archive.id,
         "Snapshot": f"{archive.snapshot}, finished {_time(archive.snapshot_time)}",
         "Snapshot hash": archive.snapshot_hash,
+        "Log entries": f"{entries[0]} to {entries[-1]}; a checkpoint of any of them can be checked against this bundle",
         "Signed by": fingerprint(export.public_key),
-        "Made with": f"archiver {VERSION}, from the archive's records",
-        "Period": f"{start}, {end}",
+        "Made with": f"archiver {VERSION}",
+        "Period": f"{start}, {end}, by when each {'correction' if is_trail else 'call'} was made",
         "Filters": "; ".join(filters) or "none",
-        "Rows": f"{total:,}: {captured:,} captured, {total - captured - erased:,} not captured, {erased:,} erased",
-        "First and last": f"{_time(first)}, {_time(last)}",
+        "Rows": _revisions(archive) if is_trail else _results(archive),
+        "First and last": f"{first}, {last}" if first else "none",
     }
     closing = "Times are in UTC. how-to-verify.txt says how to check this bundle, and what that proves."
-    return [*(f"{name:16}{harmless(value)}" for name, value in facts.items()), "", closing]
+    return [*(_paragraph(value, f"{name:16}") for name, value in facts.items()), "", closing]
 
 
-def _totals(archive: Archive) -> list[str]:
-    runs = archive.sql("""
-        SELECT test_run_id, bland_rows, held_rows, erased_rows, bland_revisions, captured_revisions,
-            uncaptured_revisions, erased_revisions, coalesce(selected, 0), reconciles
-        FROM bundled_runs
-        LEFT JOIN reconciliation USING (test_run_id)
-        LEFT JOIN (SELECT test_run_id, count(*) AS selected FROM bundled GROUP BY ALL) USING (test_run_id)
-        ORDER BY created_at, test_run_id
-    """).fetchall()
-    if not runs:
-        return ["No test run is selected."]
-    line = "{:36} {:>6}{:>6}{:>7} {:>7}{:>6}{:>7}{:>7} {:>7}  {}"
-    verdicts = {True: "yes", False: "NO", None: "no longer in Bland"}
+def _revisions(archive: Archive) -> str:
+    query = "SELECT count(*), count(*) FILTER (captured), count(*) FILTER (erased) FROM bundled"
+    [(total, captured, erased)] = archive.sql(query).fetchall()
+    return f"{total:,}: {captured:,} captured, {total - captured - erased:,} not captured, {erased:,} erased"
+
+
+def _results(archive: Archive) -> str:
+    query = "SELECT count(*), count(DISTINCT call_id), count(valid_to) FROM bundled"
+    [(total, calls, replaced)] = archive.sql(query).fetchall()
+    return f"{plural(total, 'result')} of {plural(calls, 'call')}; a later version has replaced {replaced:,} of them"
+
+
+def _coverage(coverage: Coverage) -> list[str]:
+    taken = ", ".join(f"{count:,} {status}" for status, count in coverage.snapshots.items()) or "none"
     return [
-        "For each test run as Bland last showed it. Revisions that are held here but that Bland has since",
-        "dropped count only under 'bundled'. 'Lacked' revisions are known to exist, but were not captured.",
-        "",
-        f"{'':37}{' test rows ':-^19} {' revisions ':-^35}",
-        line.format("test run", "Bland", "held", "erased", "Bland", "held", "lacked", "erased", "bundled", "adds up"),
-        *(
-            line.format(harmless(run), *("" if count is None else count for count in counts), verdicts[adds_up])
-            for run, *counts, adds_up in runs
+        *_listed([shortfall.text for shortfall in coverage.shortfalls]),
+        *_listed([stretch.text for stretch in coverage.watched]),
+        *_listed([f"Snapshots in the period: {taken}.", *coverage.notes]),
+    ]
+
+
+def _sample(export: Export) -> list[str]:
+    selection = export.selection
+    if not selection.sample:
+        return []
+    [(population,)] = export.population().count("*").fetchall()
+    return [
+        f"{'Population':16}{plural(population, 'row')}, listed in population.txt",
+        f"{'Seed':16}{harmless(selection.seed or '')}",
+        _paragraph(
+            f"The {selection.sample:,} rows with the lowest SHA-256 of the seed, a colon and the row's identity. "
+            "It is a fair draw only if the seed was chosen after this snapshot, and not by the archive's keeper.",
+            f"{'Rule':16}",
         ),
     ]
 
 
-def _coverage(archive: Archive) -> list[str]:
-    coverage = read_coverage(archive)
-    taken = ", ".join(f"{count:,} {status}" for status, count in coverage.snapshots.items()) or "none"
-    outages = [f"No complete snapshot from {_time(o.start)} to {_time(o.end)}." for o in coverage.outages]
-    return [f"Snapshots since {_time(coverage.first)}: {taken}.", *(_listed(outages) or ["No outage."])]
-
-
-def _gaps(archive: Archive) -> list[str]:
+def _gaps(archive: Archive, with_detail: bool) -> list[str]:
+    """Coverage counts the others, whose details may name other calls."""
     gaps = archive.sql("""
-        SELECT kind, detail, test_run_id, call_id, observed_at, CASE
-            WHEN call_id IS NOT NULL THEN EXISTS (
-                FROM bundled AS b WHERE b.test_run_id = g.test_run_id AND b.call_id = g.call_id
-                    AND b.value_id = coalesce(g.value_id, b.value_id)
-            )
-            WHEN test_run_id IS NOT NULL THEN test_run_id IN (SELECT test_run_id FROM bundled_runs)
-            WHEN disposition_id IS NOT NULL THEN disposition_id IN (SELECT disposition_id FROM bundled_runs)
-            ELSE agent_id IS NULL OR agent_id IN (SELECT agent_id FROM bundled_runs)
-        END
-        FROM gaps AS g WHERE is_open ORDER BY record_seq
+        SELECT kind, observed_at, call_id, detail FROM gaps
+        WHERE is_open AND call_id IN (SELECT call_id FROM bundled) ORDER BY record_seq
     """).fetchall()
-    lines = _listed(
+    return _listed(
         [
-            f"{kind}, since {_time(since)}: {detail}"
-            + "".join(f" {name} {value}." for name, value in (("Test run", run), ("Call", call)) if value)
-            for kind, detail, run, call, since, selected in gaps
-            if selected
+            f"Call {call}: {kind}, since {_time(since)}." + (f" {detail}" if with_detail else "")
+            for kind, since, call, detail in gaps
         ]
     )
-    elsewhere = sum(not gap[-1] for gap in gaps)
-    return [*(lines or ["None concerns these rows."]), f"Open gaps elsewhere in the archive: {elsewhere:,}."]
 
 
-def _erasures(archive: Archive) -> list[str]:
-    erasures = archive.sql("SELECT erased_at, erased_records, erased_revisions FROM erasures ORDER BY 1").fetchall()
-    lines = [
-        f"{_time(when)}: one call's {records:,} records were erased. Revisions among them: {revisions:,}."
-        for when, records, revisions in erasures
-    ]
-    return [*_listed(lines), "The archive records who erased each, and why."] if lines else ["None."]
+def _holds(archive: Archive) -> list[str]:
+    holds = archive.sql("SELECT name, placed_at FROM holds WHERE in_force ORDER BY record_seq").fetchall()
+    return _listed([f"{name}, since {_time(placed)}." for name, placed in holds]) or ["None."]
+
+
+def _checked(is_trail: bool) -> list[str]:
+    rest = (
+        "The rows were chosen from tables that were compared with the records. Records of calls and production runs "
+        "were not opened."
+        if is_trail
+        else "The rows were chosen from signed tables that were not compared with the records. Records of other calls "
+        "were not opened."
+    )
+    checked = "Every log entry, every record file's hash, and each cited record against the entry that signed it."
+    return _listed([checked, f"{rest} `archiver verify` of the archive checks it all."])

@@ -142,6 +142,8 @@ WITH taken AS (
     UNION ALL BY NAME
     -- Nothing is kept of an erased call's agent or time, so it may have been anyone's, at any time before.
     SELECT 'erasure' AS kind, max(erased_at) AS not_after, count(*) AS amount FROM $erasures GROUP BY after_snapshot
+    UNION ALL BY NAME
+    SELECT 'expiry' AS kind, cutoff AS not_after, calls AS amount FROM $expiries WHERE calls > 0
 )
 SELECT agent_id, a.name AS agent_name, kind, reason, not_before, not_after, amount::BIGINT AS amount,
     CASE WHEN kind = 'watched' THEN usual / 1e6 END AS usual_wait, longest_wait, only_dispositions, calls_since,

@@ -1,0 +1,83 @@
+"""What a bundle's proven records say, worked out by the same steps and views as an archive's tables."""
+
+import io
+import uuid
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import msgspec
+
+from archiver.store.entries import Entry
+from archiver.store.records import Record, to_arrow
+from archiver.tables.definitions import declarations
+from archiver.tables.derive import Deriver
+from archiver.tables.sources import Sources
+from archiver.tables.views import Views
+from archiver.verification.bundle import layout
+from archiver.verification.proofs import AnyProof, Inclusion, Proof
+from archiver.verification.report import Verdict
+
+_BATCH_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Withheld:
+    record_hash: str
+    snapshot: int
+
+
+def create_views(
+    connection: duckdb.DuckDBPyConnection,
+    bag: Path,
+    info: layout.Info,
+    entries: dict[int, Entry],
+    scratch: Path,
+    verdict: Verdict,
+) -> None:
+    """The view that the bundle's rows are from, over nothing but the records whose proofs hold."""
+    definitions = io.BytesIO()
+    with closing(Deriver(lambda name: scratch / f"{name}-{uuid.uuid4().hex}")) as deriver:
+        batch: list[Record] = []
+        size = 0
+        for proof in _that_hold(bag, layout.PROOFS, Proof, entries, verdict):
+            definitions.write(layout.definition_line(proof))
+            batch.append(proof.record())
+            size += len(proof.body)
+            if size >= _BATCH_BYTES:
+                deriver.add(to_arrow(batch))
+                batch, size = [], 0
+        if batch:
+            deriver.add(to_arrow(batch))
+        paths = deriver.finish_files()
+        paths |= deriver.blanks([table for table in declarations().steps if table not in paths])
+    readable = bag / layout.DEFINITIONS
+    if info.layout > 1 and readable.read_bytes() != definitions.getvalue():
+        verdict.fail(f"{layout.DEFINITIONS} is not what the signed records say.")
+    derived = {table: [path] for table, path in paths.items()}
+    sources = Sources(scratch, {}, [], entries[info.entry].unread, derived=derived)
+    Views(connection, sources, info.snapshot).create([layout.VIEWS[info.table], "disposition_versions"])
+
+
+def read_withheld(bag: Path, entries: dict[int, Entry], verdict: Verdict) -> dict[int, Withheld]:
+    """By the record's number."""
+    found = _that_hold(bag, layout.WITHHELD, Inclusion, entries, verdict)
+    return {record.seq: Withheld(record.record_hash, entries[record.entry].snapshot) for record in found}
+
+
+def _that_hold(
+    bag: Path, name: str, kind: type[AnyProof], entries: dict[int, Entry], verdict: Verdict
+) -> Iterator[AnyProof]:
+    last = 0
+    with (bag / name).open("rb") as stream:
+        for number, line in enumerate(stream, 1):
+            proof = msgspec.json.decode(line, type=kind)
+            if proof.entry not in entries or not proof.holds_in(entries[proof.entry]):
+                verdict.fail(f"{name}, line {number}: record {proof.seq} is not in log entry {proof.entry}.")
+            elif proof.seq <= last:
+                verdict.fail(f"{name}, line {number}: record {proof.seq} is repeated or out of order.")
+            else:
+                last = proof.seq
+                yield proof
