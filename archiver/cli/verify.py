@@ -16,6 +16,7 @@ from archiver.store.signers import read_signers
 from archiver.text_files import read_text
 from archiver.verification import checkpoint
 from archiver.verification.report import Report
+from archiver.verification.timestamps import certificates_to_trust
 from archiver.verification.verify import verify_archive
 
 _COLOURS = {"passed": "green", "failed": "red", "reported": "blue"}
@@ -27,9 +28,15 @@ _COLOURS = {"passed": "green", "failed": "red", "reported": "blue"}
 @click.option(
     "--signers", type=click.Path(path_type=Path), metavar="FILE", help="Trust only these keys (allowed-signers format)."
 )
+@click.option(
+    "--timestamp-certificates",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Trust these timestamp authorities' roots.  [default: those under [timestamps]]",
+)
 @json_option
 @pass_locations
-def command(locations: Locations, path: Path | None, against: Path | None, signers: Path | None, as_json: bool) -> None:
+def command(locations: Locations, path: Path | None, against: Path | None, signers: Path | None, timestamp_certificates: Path | None, as_json: bool) -> None:
     """Check that the archive, or a bundle, was not altered.
 
     PATH is a bundle or an archive, and by default the configured archive.
@@ -41,13 +48,14 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
     config = locations.config_if_any()
     trusted = read_signers(signers) if signers else configured_signers(config)
     checkpoints = read_text(against, checkpoint.MOST_BYTES, errors="replace") if against else None
+    certificates = certificates_to_trust(timestamp_certificates, config)
     hook = load_plugins().manager.hook.archiver_verify
     report = (
-        None if (root / "log").is_dir() else hook(path=root, signers=trusted, against=checkpoints, certificates=None)
+        None if (root / "log").is_dir() else hook(path=root, signers=trusted, against=checkpoints, certificates=certificates)
     )
     if report and against and "checkpoint" not in report.verdicts:
         raise UsageError("A checkpoint can only be checked against an archive or a bundle. Omit --against.")
-    report = report or verify_archive(root, trusted, checkpoints)
+    report = report or verify_archive(root, trusted, checkpoints, timestamp_certificates=certificates)
     is_own_archive = config is not None and load_config(config.path).archive.resolve() == root.resolve()
     with recording(root, VERIFY) if is_own_archive else nullcontext():
         _show_to_whoever_reads(report, as_json)

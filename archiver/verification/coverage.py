@@ -276,7 +276,7 @@ def _headline(shortfalls: list[Shortfall], watched: list[Watched]) -> str:
         return "Covered: Bland listed no agent in this period."
     counts: Counter[str] = Counter()
     for shortfall in shortfalls:
-        counts[shortfall.kind] += shortfall.count or 1
+        counts[(shortfall.kind == "erasure" and shortfall.reason) or shortfall.kind] += shortfall.count or 1
     if shortfalls[0].kind not in _STRETCHES:
         return f"Covered, but with {words.tally(counts)}."
     rest = +(counts - Counter({shortfalls[0].kind: 1}))

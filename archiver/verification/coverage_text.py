@@ -14,6 +14,8 @@ _NOUNS = {
     "uncaptured revisions": ("uncaptured revision", "uncaptured revisions"),
     "backlog": ("recheck waiting", "rechecks waiting"),
     "erasure": ("call erased", "calls erased"),
+    "kept out": ("call kept out", "calls kept out"),
+    "reviewers": ("reviewer's name erased", "reviewers' names erased"),
     "expiry": ("call expired", "calls expired"),
 }
 _REASONS = {
@@ -78,6 +80,10 @@ def lacking(kind: str, reason: str, count: int, last: datetime | None) -> str:
     if kind == "backlog":
         return f"Waiting to be asked about again: {plural(count, reason.removesuffix('s'), reason)}."
     calls = plural(count, "call was", "calls were")
+    if reason == "kept out":
+        return f"{calls} erased before being captured, and will not be."
+    if reason == "reviewers":
+        return f"The name and email of {plural(count, 'reviewer')} were erased. Their corrections stay, under their ids."
     if kind == "erasure" and last:
         return f"{calls} erased, by {format_time(last)}. An erased call may be of any agent and any time before then."
     if kind == "expiry" and last:

@@ -21,6 +21,7 @@ from archiver.verification.coverage import read_coverage
 from archiver.verification.obstacles import checking
 from archiver.verification.report import Report, Verdict
 from archiver.verification.tables import TablesCheck
+from archiver.verification.timestamps import check_log_timestamps
 from archiver.verification.trust import check_signers
 
 _MOST_SHORTFALLS_NOTED = 10
@@ -29,19 +30,23 @@ _BULK_KINDS = ("call", "production_run")
 
 
 def verify_archive(
-    root: Path, signers: list[Signer] | None, against: str | None = None, corrections_only: bool = False
+    root: Path,
+    signers: list[Signer] | None,
+    against: str | None = None,
+    corrections_only: bool = False,
+    timestamp_certificates: Path | None = None,
 ) -> Report:
     """`against` is text that holds checkpoints. With no `signers`, who signed cannot be checked.
 
     `corrections_only` still checks the log and every file's hash, but opens no record of a call or a production run,
-    which are nearly all of an archive. It gives no verdict on coverage.
+    which are nearly all of an archive. It gives no verdict on timestamps or coverage.
     """
     unopened = _BULK_KINDS if corrections_only else ()
     root, held = root.resolve(), None if against is None else checkpoint.read_checkpoints(against)
     earlier_faults: set[str] = set()
     for _ in range(_MOST_ATTEMPTS):
         erasure = _last_erasure(root)
-        report = _verify_once(root, signers, held, unopened)
+        report = _verify_once(root, signers, held, unopened, timestamp_certificates)
         found = [report.verdicts.get(name, Verdict()) for name in ("chain", "tables")]
         faults = {fault for verdict in found for fault in verdict.faults}
         # An erasure deletes files from under a reader. What is wrong twice running is not its doing.
@@ -60,7 +65,11 @@ def _last_erasure(root: Path) -> int | None:
 
 
 def _verify_once(
-    root: Path, signers: list[Signer] | None, held: checkpoint.Held | None, unopened: Collection[str]
+    root: Path,
+    signers: list[Signer] | None,
+    held: checkpoint.Held | None,
+    unopened: Collection[str],
+    timestamp_certificates: Path | None,
 ) -> Report:
     chain = Chain()
     verdicts = {"chain": chain.verdict}
@@ -80,8 +89,9 @@ def _verify_once(
             verdicts["checkpoint"] = checkpoint.check_checkpoints(held, Log(root).up_to(chain.head.number), signers)
     names = ["chain", "tables", "signer", "checkpoint"]
     if not unopened:
-        names.append("coverage")
+        names += ["timestamps", "coverage"]
         if chain.head and chain.verdict.result == "passed":
+            verdicts["timestamps"] = check_log_timestamps(root, chain.head, timestamp_certificates)
             verdicts["coverage"] = _coverage(root, chain.head.snapshot, not verdicts["tables"].faults)
     return Report({name: verdicts.get(name) or Verdict().could_not_check(why) for name in names})
 

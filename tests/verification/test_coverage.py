@@ -14,6 +14,7 @@ from archiver.demo.server import Simulator
 from tests import clock
 from tests.project import Project
 from tests.verification.coverage_model import Attempt, state_at
+from tests.verification.test_bundle import make_bundle, verify
 
 YEAR, DAY, HOUR, MINUTE = (timedelta(minutes=minutes) for minutes in (525600, 1440, 60, 1))
 STEPS = [5 * MINUTE] * 8 + [0 * MINUTE, 50 * MINUTE, 61 * MINUTE, 9 * HOUR, 40 * DAY, -20 * MINUTE, -2 * HOUR]
@@ -186,6 +187,18 @@ def test_what_is_lacking_is_counted(watched, org, seeded):
     assert found.headline == "Covered, but with 1 open gap, 2 uncaptured revisions, 2 calls erased."
     later = coverage(watched, clock.START + DAY)
     assert [kind for kind, _ in kinds(later)] == ["not covered", "gap"]
+    watched.run("erase", "--member", seeded.reviewers[0], "--reason", "left", "--yes")
+    assert coverage(watched).headline.endswith("2 calls erased, 1 reviewer's name erased.")
+
+
+def test_a_revision_from_an_impossible_year_could_be_of_any_period(project, org, seeded):
+    for _ in range(51):
+        org.correct(*seeded.cell)
+    for revision in org.annotations[seeded.cell]:
+        revision["createdAt"] = "12000-01-01T00:00:00.000Z"
+    project.snapshot()
+    assert ("uncaptured revisions", None) in kinds(coverage(project, clock.START))
+    assert "Matched 50 revisions" in verify(make_bundle(project))
 
 
 def test_expiry_is_counted_apart_from_erasure(project, org, seeded):

@@ -53,6 +53,7 @@ def test_an_untouched_archive_passes_and_says_what_was_not_checked(corrected):
         "tables": "passed",
         "signer": "passed",
         "checkpoint": "not checked",
+        "timestamps": "not checked",
         "coverage": "reported",
     }
     elsewhere = run_cli("--archive", corrected.archive, "verify", code=3).stdout

@@ -2,7 +2,9 @@
 
 import shlex
 
+from archiver.store.entries import Entry
 from archiver.verification.bundle import layout
+from archiver.verification.timestamps import openssl_line
 
 _SIGNATURE = """\
 How to verify this bundle
@@ -44,6 +46,19 @@ The key's holder could write a whole history afresh, and sign it. If you kept a
 checkpoint, add --against and its file. log.gz has the entries that lead from
 the records to it, if it is of this snapshot or the bundle was made for it.
 """
+_TIMESTAMP = """
+Checking the timestamp
+----------------------
+An outside authority stamped a log entry that these records lead to, so they
+existed by the token's time. Get the authority's root certificate from the
+authority, and put it beside the bundle's folder as tsa-root.pem:
+
+    {verify}
+    openssl ts -reply -in {token} -text
+
+The first must print "OK", and the second shows the time. That the records lead
+to that entry is checked by `archiver verify` with --timestamp-certificates.
+"""
 _SAMPLE = """
 Drawing the sample again
 ------------------------
@@ -72,9 +87,12 @@ What none of this proves
 """
 
 
-def instructions(info: layout.Info) -> str:
+def instructions(info: layout.Info, stamp: Entry | None) -> str:
     parts = [_SIGNATURE.format(signature=layout.SIGNATURE, tags=layout.TAG_MANIFEST, manifest=layout.MANIFEST)]
     parts += [_WITHHELD if "text" in info.redacted else _SHOWN.format(table=info.table), _CHECKPOINT]
+    if stamp:
+        line = openssl_line(stamp, layout.TIMESTAMP, layout.entry_file(stamp.number - 1))
+        parts.append(_TIMESTAMP.format(verify=line.replace("tsa-root", "../tsa-root"), token=layout.TIMESTAMP))
     if info.sample:
         identity = _IDENTITIES[info.table].format(archive=info.archive)
         seed = shlex.quote(info.seed)

@@ -19,6 +19,7 @@ from archiver.verification.bundle import layout
 from archiver.verification.bundle.history import write_links
 from archiver.verification.proofs import prove_inclusion, prove_records
 from archiver.verification.report import Report
+from archiver.verification.timestamps import covering_timestamp
 from archiver.verification.verify import verify_archive
 from archiver.version import VERSION
 
@@ -42,6 +43,10 @@ def write_bundle(export: Export, checkpoints: Path | None = None) -> int:
         (bag / layout.ENTRIES).mkdir(parents=True)
         count = _write_rows(export, bag, table)
         entries = {head, *_write_proofs(export, bag)}
+        if stamp := covering_timestamp(log, head):
+            assert stamp.timestamp
+            (bag / layout.TIMESTAMP).write_bytes(stamp.timestamp.token)
+            entries |= {stamp.number - 1, stamp.number}
         for number in entries:
             (bag / layout.entry_file(number)).write_bytes(log.document(number))
         linked = [*entries, *held, _last_entry_of(log, archive.snapshot)]
@@ -60,7 +65,7 @@ def write_bundle(export: Export, checkpoints: Path | None = None) -> int:
             seed=selection.seed or "",
         )
         (bag / layout.COVER).write_bytes(cover_sheet(export, range(min(linked), max(linked) + 1)).encode())
-        (bag / layout.INSTRUCTIONS).write_bytes(instructions(info).encode())
+        (bag / layout.INSTRUCTIONS).write_bytes(instructions(info, stamp).encode())
         _seal(export, bag, info)
     return count
 

@@ -134,14 +134,23 @@ WITH taken AS (
     SELECT agent_id, disposition_id, 'gap' AS kind, kind AS reason, count(*) AS amount
     FROM gaps WHERE is_open GROUP BY agent_id, disposition_id, gaps.kind
     UNION ALL BY NAME
-    SELECT agent_id, disposition_id, 'uncaptured revisions' AS kind, not_before, not_after, count(*) AS amount
+    SELECT agent_id, disposition_id, 'uncaptured revisions' AS kind, count(*) AS amount,
+        CASE WHEN year(not_before) BETWEEN 1970 AND 9999 THEN not_before END AS not_before,
+        CASE WHEN year(not_after) BETWEEN 1970 AND 9999 THEN not_after END AS not_after
     FROM audit_trail WHERE NOT captured AND NOT erased GROUP BY ALL
     UNION ALL BY NAME
     SELECT 'backlog' AS kind, waiting.what AS reason, waiting.size AS amount
     FROM (SELECT unnest(backlog) AS waiting FROM $snapshots WHERE snapshot = (SELECT max(snapshot) FROM taken))
     UNION ALL BY NAME
     -- Nothing is kept of an erased call's agent or time, so it may have been anyone's, at any time before.
-    SELECT 'erasure' AS kind, max(erased_at) AS not_after, count(*) AS amount FROM $erasures GROUP BY after_snapshot
+    SELECT 'erasure' AS kind, max(erased_at) AS not_after, count(*) AS amount
+    FROM $erasures WHERE len(record_hashes) > 0 GROUP BY after_snapshot
+    UNION ALL BY NAME
+    SELECT 'erasure' AS kind, 'kept out' AS reason, count(DISTINCT call_digest) AS amount
+    FROM (SELECT call_digest FROM $erasures GROUP BY call_digest HAVING max(len(record_hashes)) = 0) HAVING amount > 0
+    UNION ALL BY NAME
+    SELECT 'erasure' AS kind, 'reviewers' AS reason, count(DISTINCT user_id) AS amount
+    FROM $member_erasures HAVING amount > 0
     UNION ALL BY NAME
     SELECT 'expiry' AS kind, cutoff AS not_after, calls AS amount FROM $expiries WHERE calls > 0
 )

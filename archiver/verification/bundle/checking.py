@@ -19,12 +19,13 @@ from archiver.tables import engine
 from archiver.text import plural
 from archiver.verification.bundle import layout, proven
 from archiver.verification.bundle.csv_copy import check_csv
-from archiver.verification.bundle.history import History, check_checkpoints, read_history
+from archiver.verification.bundle.history import History, check_checkpoints, linked_entries, read_history
 from archiver.verification.bundle.rows import Tally, check_rows
 from archiver.verification.bundle.sample import check_sample
 from archiver.verification.checkpoint import read_checkpoints
 from archiver.verification.obstacles import checking, is_litter
 from archiver.verification.report import Report, Verdict
+from archiver.verification.timestamps import check_timestamps
 from archiver.verification.trust import Signed, check_signers
 
 _MALFORMED = (
@@ -33,8 +34,8 @@ _MALFORMED = (
 )
 
 
-def verify_bundle(bag: Path, signers: list[Signer] | None, against: str | None = None) -> Report | None:
-    """None if the folder is not a bundle. `against` is text that holds checkpoints."""
+def verify_bundle(bag: Path, signers: list[Signer] | None, against: str | None = None, certificates: Path | None = None) -> Report | None:
+    """None if the folder is not a bundle. `against` is text that holds checkpoints; `certificates` are for timestamps."""
     if not any((bag / name).exists() for name in (layout.DECLARATION, layout.MANIFEST)):
         return None
     held = None if against is None else read_checkpoints(against)
@@ -56,6 +57,9 @@ def verify_bundle(bag: Path, signers: list[Signer] | None, against: str | None =
         with _checking(verdicts["sample"]):
             check_sample(bag, info, verdicts["sample"])
     verdicts["checkpoint"] = check_checkpoints(held, history, info, signers)
+    verdicts["timestamps"] = Verdict()
+    with _checking(verdicts["timestamps"]):
+        verdicts["timestamps"] = check_timestamps(linked_entries(bag, info), certificates)
     summary = f"A bundle cannot show what it leaves out. {layout.COVER} rests on the signature alone."
     return Report(verdicts | {"selection": Verdict(summary, "not checked")})
 

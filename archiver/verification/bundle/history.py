@@ -58,22 +58,30 @@ def read_history(bag: Path, info: layout.Info) -> History:
             raise CheckFailedError(f"{layout.INFO} claims an older layout than the bundle's log entries allow.")
         is_linked = all(entries[number].previous == hashes.get(number - 1) for number in sorted(entries)[1:])
         return History(entries, hashes, is_linked)
-    linked = dict(_linked_hashes(bag))
+    linked = {entry.number: entry_hash for entry, entry_hash in _read_links(bag)}
     for number, entry_hash in hashes.items():
         if linked.get(number) != entry_hash:
             raise CheckFailedError(f"{layout.entry_file(number)} is not the entry that {layout.LINKS} has.")
+    tokens = [entry.timestamp.token for entry in entries.values() if entry.timestamp and entry.number > info.entry]
+    if (token := bag / layout.TIMESTAMP).exists() and token.read_bytes() not in tokens:
+        raise CheckFailedError(f"{layout.TIMESTAMP} is not the token of a log entry that follows the snapshot.")
     return History(entries, linked, is_linked=True)
 
 
-def _linked_hashes(bag: Path) -> Iterator[tuple[int, str]]:
+def linked_entries(bag: Path, info: layout.Info) -> Iterator[Entry]:
+    return (entry for entry, _ in _read_links(bag)) if info.layout > 1 else iter(())
+
+
+def _read_links(bag: Path) -> Iterator[tuple[Entry, str]]:
+    """Each entry with its hash."""
     before = None
     with gzip.open(bag / layout.LINKS) as stream:
         while document := b"".join(stream.readline(_LONGEST_LINE) for _ in range(_LINES_IN_AN_ENTRY)):
-            entry = parse_entry(document, layout.LINKS)
+            entry, entry_hash = parse_entry(document, layout.LINKS), hashlib.sha256(document).hexdigest()
             if before and (entry.number - 1, entry.previous) != before:
                 raise CheckFailedError(f"{layout.LINKS}: entry {entry.number} does not follow the one before it.")
-            before = entry.number, hashlib.sha256(document).hexdigest()
-            yield before
+            before = entry.number, entry_hash
+            yield entry, entry_hash
 
 
 def check_checkpoints(held: Held | None, history: History, info: layout.Info, signers: list[Signer] | None) -> Verdict:
