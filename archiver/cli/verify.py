@@ -36,7 +36,14 @@ _COLOURS = {"passed": "green", "failed": "red", "reported": "blue"}
 )
 @json_option
 @pass_locations
-def command(locations: Locations, path: Path | None, against: Path | None, signers: Path | None, timestamp_certificates: Path | None, as_json: bool) -> None:
+def command(
+    locations: Locations,
+    path: Path | None,
+    against: Path | None,
+    signers: Path | None,
+    timestamp_certificates: Path | None,
+    as_json: bool,
+) -> None:
     """Check that the archive, or a bundle, was not altered.
 
     PATH is a bundle or an archive, and by default the configured archive.
@@ -51,7 +58,9 @@ def command(locations: Locations, path: Path | None, against: Path | None, signe
     certificates = certificates_to_trust(timestamp_certificates, config)
     hook = load_plugins().manager.hook.archiver_verify
     report = (
-        None if (root / "log").is_dir() else hook(path=root, signers=trusted, against=checkpoints, certificates=certificates)
+        None
+        if (root / "log").is_dir()
+        else hook(path=root, signers=trusted, against=checkpoints, certificates=certificates)
     )
     if report and against and "checkpoint" not in report.verdicts:
         raise UsageError("A checkpoint can only be checked against an archive or a bundle. Omit --against.")

@@ -25,5 +25,7 @@ def archiver_exporters() -> list[archiver.Exporter]:
 
 
 @archiver.hookimpl
-def archiver_verify(path: Path, signers: list[archiver.Signer] | None, against: str | None, certificates: Path | None) -> archiver.Report | None:
+def archiver_verify(
+    path: Path, signers: list[archiver.Signer] | None, against: str | None, certificates: Path | None
+) -> archiver.Report | None:
     return archiver.verify_bundle(path, signers, against, certificates)

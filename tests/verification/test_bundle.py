@@ -5,6 +5,7 @@ import hashlib
 import json
 import shutil
 import subprocess
+from contextlib import closing
 from datetime import timedelta
 
 import bagit
@@ -15,6 +16,7 @@ from archiver.store.log import Log
 from archiver.store.signing import EXPORT_NAMESPACE, SigningKey
 from archiver.verification.bundle import layout
 from tests.project import run_cli
+from tests.verification.timestamp_authority import Authority
 
 TRAIL, RESULTS = "data/audit_trail.jsonl", "data/production_results.jsonl"
 PRODUCTION = ("--table", "production_results")
@@ -69,7 +71,7 @@ def test_a_bundle_passes_its_own_instructions_bagit_and_verify_without_the_archi
     cover = (bag / layout.COVER).read_text()
     for fact in (snapshot_hash, "63: 59 captured, 2 not captured, 2 erased", "truncated_history", archiver.VERSION):
         assert fact in cover
-    assert f"{seeded.run} 10 9 1 0 63 59 2 2 0 63 yes" in " ".join(cover.split())
+    assert f"{seeded.run} 10 9 1 63 59 2 2 63 yes" in " ".join(cover.split())
     assert "a private reason" not in cover
 
 
@@ -216,3 +218,20 @@ def test_a_bundle_answers_to_a_checkpoint_without_the_archive(project, org, seed
     assert "made with --checkpoint" in verify(plain, "--against", later, code=3)
     assert "records lead to snapshot 2" in verify(linked, "--against", both)
     assert "after that is not covered" in verify(linked, "--against", before)
+
+
+def test_a_bundle_carries_the_token_that_covers_it(corrected, tmp_path):
+    with closing(Authority(tmp_path / "authority")) as authority, closing(Authority(tmp_path / "other")) as other:
+        corrected.configure(authority.settings())
+        corrected.run("timestamp")
+    bag = make_bundle(corrected, "--at", "2")
+    [line] = [line for line in (bag / layout.INSTRUCTIONS).read_text().splitlines() if "openssl ts -verify" in line]
+    for root, code in ((authority.root_file, 0), (other.root_file, 5)):
+        shutil.copy(root, bag.parent / "tsa-root.pem")
+        assert (subprocess.run(line, shell=True, cwd=bag, capture_output=True).returncode == 0) == (code == 0)
+        shown = verify(bag, "--timestamp-certificates", root, code=code)
+        assert ("By 1 valid timestamp" in shown) == (code == 0)
+    assert "no certificate to check 1 timestamp" in verify(bag)
+    (bag / layout.TIMESTAMP).write_bytes(b"another")
+    seal_again(bag, SigningKey.load(corrected.directory / "keys/signing_key"))
+    assert "is not the token" in verify(bag, code=5)

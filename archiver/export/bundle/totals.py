@@ -5,15 +5,15 @@ from dataclasses import replace
 from archiver.export.job import Export
 from archiver.text import harmless
 
-_LINE = "{:36} {:>6}{:>7}{:>7}{:>8}  {:>6}{:>7}{:>7}{:>7}{:>8}{:>8}  {}"
+_LINE = "{:36} {:>6}{:>7}{:>7}  {:>6}{:>7}{:>7}{:>7}{:>8}  {}"
 _ADDS_UP = {True: "yes", False: "NO", None: "no longer in Bland"}
 
 
 def totals(export: Export) -> list[str]:
     """Reads the selected rows from the table `bundled`."""
     runs = export.archive.sql(f"""
-        SELECT test_run_id, bland_rows, held_rows, erased_rows, expired_rows, bland_revisions, captured_revisions,
-            uncaptured_revisions, erased_revisions, expired_revisions, coalesce(selected, 0), reconciles
+        SELECT test_run_id, bland_rows, held_rows, erased_rows, bland_revisions, captured_revisions,
+            uncaptured_revisions, erased_revisions, coalesce(selected, 0), reconciles
         FROM ({_test_runs(export)})
         LEFT JOIN reconciliation USING (test_run_id)
         LEFT JOIN (SELECT test_run_id, count(*) AS selected FROM bundled GROUP BY ALL) USING (test_run_id)
@@ -21,13 +21,13 @@ def totals(export: Export) -> list[str]:
     """).fetchall()
     if not runs:
         return ["No test run is selected."]
-    of_rows = ("Bland", "stored", "erased", "expired")
-    of_revisions = ("Bland", "stored", "lacked", "erased", "expired", "bundled")
+    of_rows = ("Bland", "stored", "erased")
+    of_revisions = ("Bland", "stored", "lacked", "erased", "bundled")
     return [
         "For each test run as Bland last showed it. Revisions that are stored here but that Bland has since",
         "dropped count only under 'bundled'. 'Lacked' revisions are known to exist, but were not captured.",
         "",
-        f"{'':38}{' test rows ':-^27}  {' revisions ':-^43}",
+        f"{'':37}{' test rows ':-^20}  {' revisions ':-^35}",
         _LINE.format("test run", *of_rows, *of_revisions, "adds up"),
         *(
             _LINE.format(harmless(run), *("" if count is None else count for count in counts), _ADDS_UP[adds_up])
