@@ -2,9 +2,11 @@
 
 What the index says goes into permanent records, so a flipped bit in it must never pass for a fact. SQLite's
 checksum shim guards each page and checks it as it is read, which costs only what a snapshot touches.
+
+An erased call must leave nothing here. Every connection has `secure_delete` on, so SQLite zeroes what it frees.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from itertools import chain
@@ -86,27 +88,6 @@ class Database:
 
     def commit(self) -> None:
         self.run("COMMIT; BEGIN IMMEDIATE")
-
-    def commit_and_purge(self, traces: Collection[bytes] | None) -> None:
-        """Write the file anew, unless `traces` are all that has to go and none of them is left in it.
-
-        SQLite zeroes what it deletes, but a page that was split earlier may still have a copy in its unused part.
-        """
-        self.run("COMMIT")
-        try:
-            if traces is None or self._has_any(traces):
-                self.run("VACUUM")
-            self.run("BEGIN IMMEDIATE")
-        except ArchiverError as error:  # It takes room in the temporary folder, which throwing the file away does not.
-            raise IndexDamagedError(str(error)) from error
-
-    def _has_any(self, traces: Collection[bytes]) -> bool:
-        """Only outside a transaction: closing any descriptor of the file lets go of SQLite's locks on it."""
-        with self._path.open("rb") as stream:
-            while whole_pages := stream.read(1 << 20):
-                if any(trace in whole_pages for trace in traces):
-                    return True
-        return False
 
     def close(self) -> None:
         self._connection.close(force=True)

@@ -24,9 +24,6 @@ from archiver.store.records import Record
 from archiver.times import seconds_of
 
 PATH = "cache/index.sqlite"
-_MOST_CALLS_TRACED = 8
-_MOST_RECORDS_TRACED = 5000
-"""For more, writing the file anew is quicker than looking through it for what is left of them."""
 _VERSION = 4
 """Raise this when the schema changes, or what goes into it."""
 _SCHEMA = f"""
@@ -129,7 +126,6 @@ class Index:
             seq BETWEEN {records[0][0]} AND {records[-1][1]}
             AND seq < (SELECT past FROM dropped WHERE first <= seq ORDER BY first DESC LIMIT 1)
         """
-        traces = self._traces(is_dropped) if are_stubs and ranges.count(records) <= _MOST_RECORDS_TRACED else None
         for table in ("newest", "runs", "about", "labels"):
             run(f"DELETE FROM {table} WHERE {is_dropped}")
         # A call whose runs lie in other files has to stay, since only they tell its agent.
@@ -137,23 +133,10 @@ class Index:
         run("DELETE FROM calls WHERE seq IS NULL AND NOT EXISTS (SELECT 1 FROM runs WHERE call = number)")
         run("DELETE FROM dropped")
         # The level stays as it was, so that a kill before the next `save` leads here again.
-        self._database.commit_and_purge(traces)
+        self._database.commit()
         if not are_stubs:
             for start, end in records:
                 self._taken = ranges.remove(self._taken, start, end)
-
-    def _traces(self, is_dropped: str) -> set[bytes] | None:
-        """Each half of the id of each call that goes. None if more than a few go, or anything but calls.
-
-        It is also None when nothing is left to drop, after a kill that may have come before the purge.
-        """
-        rows = self._database.rows
-        about = rows(f"SELECT call, seq FROM about WHERE {is_dropped}")
-        others = {seq for (seq,) in rows(f"SELECT seq FROM newest WHERE {is_dropped}")} - {seq for _, seq in about}
-        ids = {call_id.encode() for call_id, _ in about + rows(f"SELECT id, seq FROM calls WHERE {is_dropped}")}
-        if others or not 0 < len(ids) <= _MOST_CALLS_TRACED:
-            return None
-        return {half for id_ in ids for half in (id_[: len(id_) // 2], id_[len(id_) // 2 :])}
 
     def save(self, log: Log) -> None:
         """Call only when every record that was taken in is committed."""

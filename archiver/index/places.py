@@ -81,7 +81,7 @@ class Places:
 
     def newest_call(self, not_after: float) -> int | None:
         """The number of the record of the call that was created last."""
-        select = "SELECT seq FROM calls WHERE position < ? AND listed ORDER BY position DESC LIMIT 1"
+        select = "SELECT seq FROM calls WHERE position < ? AND (listed OR is_text) ORDER BY position DESC LIMIT 1"
         return next((seq for (seq,) in self._database.rows(select, position(not_after + 1))), None)
 
     def calls_not_created_since(self, moment: float, at_once: int) -> Iterator[list[str]]:
@@ -92,7 +92,7 @@ class Places:
             yield [call_id for call_id, _ in rows]
             start = rows[-1][1]
         undated = self._database.rows(
-            "SELECT id FROM calls WHERE position >= ? AND NOT listed "
+            "SELECT id FROM calls WHERE position >= ? AND NOT listed AND NOT is_text "
             "UNION SELECT call FROM about WHERE call NOT IN (SELECT id FROM calls)",
             end,
         )

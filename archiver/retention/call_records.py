@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from archiver.bland import shapes
 from archiver.bland.dates import bland_times
 from archiver.call_ids import ids_in_unreadable, owners_of_unreadable
 from archiver.index.places import kind_label, mentions_in
@@ -99,8 +100,11 @@ def find_call_records(search: Search, call_ids: Collection[str]) -> dict[str, Ca
 
 def _found(record: Record) -> Found:
     times = bland_times(record.body) if record.kind in _DATED_KINDS else []
+    context = _context(record.context)
+    if record.kind == "call" and (call := shapes.read(record.body, shapes.Call)) and call.agent_id:
+        context = {"agent_id": call.agent_id}
     facts = record.seq, record.snapshot, record.kind, record.key, record.hash, record.missing
-    return Found(*facts, _context(record.context), record.observed_at / 1e6, times)
+    return Found(*facts, context, record.observed_at / 1e6, times)
 
 
 @lru_cache(maxsize=4096)
