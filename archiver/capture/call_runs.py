@@ -175,3 +175,4 @@ class CallRuns:
             _, after = calls[-1]
         self.progress.agent(agent.id).gone = True
         self.failures.forget(Where(agent.id))
+        self.recorder.doubts.forget(Where(agent.id))

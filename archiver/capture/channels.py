@@ -9,7 +9,7 @@ def note_unreadable_channels(gaps: Gaps, agents: list[Agent], why_no_conversatio
     """A channel that a definition names is in use, so it is a gap. For one that names none, `status` has a note."""
     readable = VOICE_CHANNELS if why_no_conversations else VOICE_CHANNELS + TEXT_CHANNELS
     for disposition in [each for agent in agents if not agent.error for each in agent.dispositions]:
-        named = disposition.channels if disposition.scores_new_calls else None
+        named = disposition.channels if disposition.listed and disposition.scores_new_calls else None
         lacking = [channel for channel in named or [] if channel not in readable]
         detail = f"Not covered: this disposition's results on {', '.join(lacking)}, of which Bland gives no list."
         if why_no_conversations and set(lacking) & set(TEXT_CHANNELS):

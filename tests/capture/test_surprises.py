@@ -100,6 +100,7 @@ def test_all_that_hangs_under_an_owner_comes_back_with_it(project, org, seeded):
     org.delete_agent(seeded.agent)
     project.snapshot_after(full=True)
     assert project.column("SELECT count(*) FROM test_rows WHERE missing_since IS NULL") == [0]
+    assert project.column("SELECT agent_id FROM gaps WHERE is_open AND kind = 'unconfirmed'") == [None]
     org.restore_agent(seeded.agent)
     for _ in range(3):
         project.snapshot_after(minutes=5)
