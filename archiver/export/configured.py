@@ -31,5 +31,5 @@ def selection_of(export: ScheduledExport, log: Log, after_snapshot: int | None) 
         seed=export.seed,
         redact=(export.redact,) if isinstance(export.redact, str) else tuple(export.redact or ()),
         # An export that failed from the day its call was erased would leave its last output, and the call, in place.
-        calls_may_be_absent=bool(export.call_ids or log.head.last_erasure),
+        calls_may_be_absent=bool(export.call_ids or (export.calls and log.head.last_erasure)),
     )
