@@ -4,6 +4,9 @@ An erasure changes earlier snapshots too, so comparing two snapshots never shows
 named by record number, which the reader of a feed has seen beside the call, and which names no call by itself.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from archiver.export.subqueries import POSITION, columns_of, keep, listed, where
 from archiver.queries.archive import Archive
 
@@ -51,11 +54,8 @@ def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
     if has_erased_since(archive, after) and _is_past_comparing(archive, rows, table, after):
         return rows
     digest = f"md5_number(row({listed(archive, rows)})::TEXT)"
-    archive.execute(f"SET VARIABLE snapshot = {after}")
-    try:
+    with _turned_back(archive, after):
         sent = keep(archive, f"SELECT {digest} AS sent_digest, count(*) AS times_sent FROM {rows} GROUP BY 1")
-    finally:
-        archive.execute("RESET VARIABLE snapshot")
     if table is None:
         # A query's rows can be alike. If there are more of one than before, the last are the new ones.
         order = f'ORDER BY "{POSITION}"' if POSITION in archive.sql(f"FROM {rows}").columns else ""
@@ -67,6 +67,15 @@ def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
     if table == "audit_trail":
         is_new += f" OR (erased AND observed_at IN (SELECT erased_at FROM erasures WHERE after_snapshot >= {after}))"
     return where(rows, [is_new])
+
+
+@contextmanager
+def _turned_back(archive: Archive, snapshot: int) -> Iterator[None]:
+    archive.execute(f"SET VARIABLE snapshot = {snapshot}")
+    try:
+        yield
+    finally:
+        archive.execute("RESET VARIABLE snapshot")
 
 
 def _is_past_comparing(archive: Archive, rows: str, table: str | None, after: int) -> bool:
@@ -93,13 +102,18 @@ def outdated_records(archive: Archive, table: str, after: int) -> str:
 
 
 def _retimed_records(archive: Archive, table: str, after: int) -> str | None:
-    """Older runs whose `call_created_at` has changed, since Bland listed the call only later. None if there is none."""
+    """Older runs whose `call_created_at` has changed, since Bland listed the call only later. None if none has."""
     if "call_created_at" not in columns_of(archive, table):
+        return None
+    # Counting shows whether any call's record was replaced, for far less than it costs to match ids.
+    old_calls = f"SELECT count(*) FROM calls WHERE snapshot <= {after}"
+    with _turned_back(archive, after):
+        then = archive.sql(old_calls).fetchall()
+    if archive.sql(old_calls).fetchall() == then:
         return None
     listed_since = f"SELECT call_id FROM calls WHERE snapshot > {after}"
     runs = f"SELECT record_seq FROM production_runs_history WHERE snapshot <= {after} AND call_id IN ({listed_since})"
-    retimed = keep(archive, runs)
-    return retimed if archive.sql(f"FROM {retimed} LIMIT 1").fetchall() else None
+    return keep(archive, runs)
 
 
 def _destroyed(archive: Archive, after: int, causes: tuple[str, ...] = _EVERY_CAUSE) -> str:

@@ -95,7 +95,8 @@ class Table:
         with self._errors():
             self._log = log = deltalake.DeltaTable(self._place.url, version, self._options)
             numbers = [log.transaction_version(f"{self._application}/{name}") for name in Position._fields]
-            self.files = [_data_file(action) for action in pa.table(log.get_add_actions(flatten=True)).to_pylist()]
+            actions = pa.RecordBatchReader.from_stream(log.get_add_actions(flatten=True)).read_all()
+            self.files = [_data_file(action) for action in actions.to_pylist()]
         if None in numbers:
             raise archiver.UsageError(f"The Delta table at {self.url} is not this archive's. Give a new place.")
         if log.protocol().min_reader_version > 1 or log.metadata().partition_columns:
