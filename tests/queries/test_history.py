@@ -7,7 +7,9 @@ from tests.queries.story import HUGE, set_result
 
 
 def events(project, call, *options):
-    return project.json("history", call, *options)["events"]
+    """The story ends soon after a deletion, so every call of it has gaps that say that Bland is being asked again."""
+    told = project.json("history", call, *options)["events"]
+    return [event for event in told if event.get("kind") != "unconfirmed"]
 
 
 def outline(told):
@@ -106,6 +108,7 @@ def test_unknown_call_or_value_is_an_error_with_a_next_step(story):
 def test_call_deleted_in_bland_keeps_its_story(story):
     told = events(story.project, story.deleted)
     assert outline(told)[-2:] == ["production missing", "test missing"]
+    assert "Gap, STILL OPEN: unconfirmed" in story.project.run("history", story.deleted).stdout
     assert [bool(event["missing_since"]) for event in told if event["event"] == "revision"] == [True]
     assert "Production result MISSING from Bland" in story.project.run("history", story.deleted).stdout
 
@@ -181,9 +184,12 @@ def test_call_without_results_is_told_as_such(project, org, seeded):
 
 
 def test_times_in_impossible_years_are_shown_as_they_came(project, org, seeded):
-    call, odd = seeded.calls[0], ["0000-01-01T00:00:00Z", "12000-06-30T01:02:03.456Z", "infinity"]
+    call, odd = (
+        seeded.calls[0],
+        ["0000-01-01T00:00:00Z", "12000-06-30T01:02:03.456Z", "20000-01-01T00:00:00Z", "infinity"],
+    )
     for time in odd:
-        org.correct(*seeded.cell)["createdAt"] = time
+        org.correct(*seeded.cell)["createdAt"] = time.replace("20000", "+020000")
     org.production_runs[call, seeded.disposition]["completedAt"] = odd[0]
     project.snapshot()
     org.run_call(call)
@@ -195,7 +201,7 @@ def test_times_in_impossible_years_are_shown_as_they_came(project, org, seeded):
         shown = project.run(*command).stdout
         assert all(time in shown for time in odd)
     assert "12000-06-30" in project.run("sql", "SELECT created_at FROM audit_trail").stdout
-    assert len(project.sql("FROM audit_trail")) == 3
+    assert len(project.sql("FROM audit_trail")) == 4
 
 
 def test_expired_calls_are_owned_up_to(project, org, seeded):

@@ -1,14 +1,11 @@
-WITH defined AS (
-    SELECT disposition_id, version_number, value_id, any_value(schema_kind) AS schema_kind
-    FROM $defined_values WHERE test_run_id IS NULL GROUP BY ALL
-), produced AS (
+WITH produced AS (
     SELECT disposition_id, version_number, value_id, bool_and(shape = 'boolean') AS only_booleans
     FROM $produced_shapes GROUP BY ALL
 ), trended AS (
     -- Without the version's definition, an enum cannot be told from free text.
     SELECT disposition_id, version_number, value_id,
         coalesce(schema_kind, CASE WHEN only_booleans THEN 'boolean' END) AS kind
-    FROM produced LEFT JOIN defined USING (disposition_id, version_number, value_id)
+    FROM produced LEFT JOIN version_values USING (disposition_id, version_number, value_id)
     WHERE kind IN ('boolean', 'enum')
 ), weeks AS (
     -- Whole numbers, because date_trunc in a time zone is many times slower. 1970-01-05 was a Monday.
