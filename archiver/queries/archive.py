@@ -188,6 +188,11 @@ class Archive:
     def _views(self) -> Views:
         return Views(self._connection, self.sources, self.snapshot, self._checked)
 
+    def start_afresh(self, memory: str | None) -> None:
+        """Drop every temporary table and go on with another budget. What was derived for this handle is kept."""
+        self._disconnect()
+        self._memory = memory
+
     def _disconnect(self) -> None:
         vars(self).pop("_views", None)
         if connection := vars(self).pop("_connection", None):
