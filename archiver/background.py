@@ -1,13 +1,10 @@
-"""Work on other threads."""
+"""Work on another thread."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
-R = TypeVar("R")
-_THREADS = 8
 
 
 class Background:
@@ -28,12 +25,3 @@ class Background:
 
     def close(self) -> None:
         self._thread.shutdown()
-
-
-def concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """For work that waits on a network. Results are in order. After a failure, what has not begun is dropped."""
-    remaining, results = iter(items), []
-    with ThreadPoolExecutor(_THREADS) as pool:
-        while some := list(islice(remaining, 32 * _THREADS)):
-            results += list(pool.map(work, some))
-    return results

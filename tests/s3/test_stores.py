@@ -1,8 +1,13 @@
 """What other stores refuse, and the faults of any store. The proxy plays them in front of MinIO."""
 
+import ssl
+from pathlib import Path
+
 import pytest
 
 from archiver.store.entries import entry_path
+from tests.operations.conftest import with_mounts  # noqa: F401 - a fixture
+from tests.operations.network import make_certificate, tls_in_front_of
 from tests.s3.store import erase, export, first, live_files, mirror, permanent_files, refusal, restore
 
 NOT_IMPLEMENTED = refusal(501, "NotImplemented", "Not implemented")
@@ -163,3 +168,14 @@ def test_a_setting_that_cannot_be_used_is_named(project, store, proxy, variable,
     env = {variable: value.format(port=proxy.server_port), "NO_PROXY": None, "no_proxy": None, "http_proxy": None}
     result = project.run("export", "s3", "-o", store.url, env=env, code=None)
     assert result.exit_code in (1, 2) and variable in result.stderr, result.stderr
+
+
+def test_a_private_authority_is_trusted_once_the_system_trusts_it(project, store, proxy, tmp_path, request):
+    certificate, key = make_certificate(tmp_path)
+    system_store = Path(ssl.get_default_verify_paths().openssl_cafile).resolve()
+    with tls_in_front_of(proxy.server_port, certificate, key) as server:
+        env = {"AWS_ENDPOINT_URL": f"https://127.0.0.1:{server.port}", "REQUESTS_CA_BUNDLE": None, "no_proxy": "*"}
+        assert "AWS_CA_BUNDLE" in export(project, store, env=env, code=1)
+        script = f"mount --bind {certificate} {system_store}"
+        request.getfixturevalue("with_mounts")(script, project, "export", "s3", "--mirror", "-o", store.url, env=env)
+    assert store.names() == [entry_path(0), "mirror.json"]
