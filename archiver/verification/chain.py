@@ -17,9 +17,10 @@ from archiver.store.entries import (
     entry_path,
     written_for,
 )
-from archiver.store.log import listing, read_document
+from archiver.store.log import Log, listing, read_document
 from archiver.store.merkle import MerkleRoot
 from archiver.store.signing import fingerprint, is_endorsed, sound_entry
+from archiver.verification.extent import WHOLE, Extent
 from archiver.verification.obstacles import is_litter
 from archiver.verification.report import Verdict
 from archiver.verification.trust import Signed
@@ -43,7 +44,7 @@ class Chain:
     is_read_through: bool = False
 
 
-def check_chain(root: Path, chain: Chain | None = None) -> Chain:
+def check_chain(root: Path, chain: Chain | None = None, extent: Extent = WHOLE) -> Chain:
     """Give a `chain` to fill in, and the faults found so far are kept if an error ends the check."""
     chain = chain or Chain()
     # Files first: a writer publishes them before their entry, so none can be from further ahead than one.
@@ -58,8 +59,11 @@ def check_chain(root: Path, chain: Chain | None = None) -> Chain:
             on_disk.discard(path)
         elif path not in on_disk:
             fail(f"{path} does not belong in the log.")
+    if start := extent.first_entry:
+        numbers = [number for number in numbers if number >= start]
+        chain.live = {file.path: file for file in Log(root).up_to(start - 1).record_files()}
     before: tuple[Entry, str] | None = None
-    for expected, number in zip([0, *(n + 1 for n in numbers)], numbers, strict=False):
+    for expected, number in zip([start, *(n + 1 for n in numbers)], numbers, strict=False):
         name = entry_path(number)
         if number != expected:
             fail(
@@ -93,7 +97,7 @@ def check_chain(root: Path, chain: Chain | None = None) -> Chain:
         chain.signed.append(Signed(name, entry.key, NAMESPACE, entry.time))
         chain.head, before = entry, (entry, hashlib.sha256(document).hexdigest())
     chain.is_read_through = True
-    _check_files(root, chain, on_disk, retired)
+    _check_files(root, chain, on_disk, retired, extent)
     return chain
 
 
@@ -144,12 +148,13 @@ def _breaks_rule(
     return None
 
 
-def _check_files(root: Path, chain: Chain, on_disk: set[str], retired: dict[RecordFile, int]) -> None:
+def _check_files(root: Path, chain: Chain, on_disk: set[str], retired: dict[RecordFile, int], extent: Extent) -> None:
     """`retired` has each retired file that is still on disk, with the entry that retired it."""
     verdict, log_is_sound = chain.verdict, not chain.verdict.faults
     for file in [*chain.live.values(), *retired]:
         try:
-            files.check_sha256(root, file.path, file.sha256)
+            if extent.has_every_record or extent.has_any(file.first, file.end):
+                files.check_sha256(root, file.path, file.sha256)
         except CheckFailedError as error:
             if file not in retired or (root / file.path).exists():  # A writer may delete a retired file at any time.
                 verdict.fail(error)
@@ -159,6 +164,8 @@ def _check_files(root: Path, chain: Chain, on_disk: set[str], retired: dict[Reco
     for path in sorted(on_disk - chain.live.keys() - {file.path for file in retired}):
         if written_for(path) == chain.head.number + 1 or Path(path).name in staged:
             verdict.notes.append(f"{path} is from a run that has not committed. Nothing reads it.")
+        elif 0 < (written_for(path) or 0) < extent.first_entry:
+            continue  # An entry that was not read may have retired it.
         elif (root / path).exists():
             verdict.fail(f"{path} is not listed in the log.")
     if any(number <= chain.head.last_erasure for number in retired.values()):

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,21 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from archiver import ranges
 from archiver.errors import CheckFailedError
-from archiver.ranges import Ranges
-from archiver.store.entries import RecordFile, entry_path
+from archiver.store.entries import Added, RecordFile, entry_path
 from archiver.store.merkle import MerkleRoot
 from archiver.store.records import SALT_BYTES, SCHEMA, STUB_COLUMNS, Record, from_arrow
-from archiver.store.stubs import EXPLAINING_KINDS, StubCheck
-from archiver.tables import engine
+from archiver.store.stubs import EXPLAINING_KINDS, StubCheck, explanations_in, named_by
 from archiver.verification.chain import Chain, Commit
+from archiver.verification.extent import Extent
+from archiver.verification.versions import check_versions
 
 _CONTENT = [name for name in Record.__struct_fields__ if name not in STUB_COLUMNS]
 _OUTLINE = ["seq", "snapshot", "replaces", "kind", "hash"]
 
 
 class Group(NamedTuple):
-    """One row group of a record file."""
+    """Consecutive records from one row group of a record file."""
 
     path: str
     first: int
@@ -38,35 +40,48 @@ class Group(NamedTuple):
         return self.first + len(self.hashes)
 
 
-def check_records(
-    root: Path, chain: Chain, scratch: Path, on_group: Callable[[Group], None], unopened: Collection[str] = ()
-) -> None:
-    """Raises at the first fault. The files must have passed their own hashes.
-
-    Of the `unopened` kinds of record, only the hash is read.
-    """
+def check_records(root: Path, chain: Chain, scratch: Path, on_group: Callable[[Group], None], extent: Extent) -> None:
+    """Raises at the first fault. The files must have passed their own hashes."""
     live = sorted(chain.live.values(), key=lambda file: file.first)
-    stubs = StubCheck(root, live, [(c.number, c.records, c.erasure) for c in chain.commits if c.erasure])
-    roots = _Roots(chain.commits)
-    for group in _groups(root, live, unopened):
+    erasures = [(commit.number, commit.records, commit.erasure) for commit in chain.commits if commit.erasure]
+    stubs = StubCheck(root, live, erasures)
+    destroyed = None if extent.has_every_record else _Destroyed(root, live, [added for _, added, _ in erasures])
+    roots = _Roots([commit for commit in chain.commits if extent.has_any(commit.records.first, commit.records.end)])
+    for group in _groups(root, live, extent):
         on_group(group)
         for record in _decoded(group):
             _check_record(record, group.path, roots.commit_of(record.seq, group.path), stubs)
+            if destroyed and not record.is_stub and destroyed.has(record):
+                raise CheckFailedError(f"{group.path} still holds record {record.seq}, which the log says is gone.")
         roots.add(group)
     roots.finish()
-    stubs.finish()
-    if live:
-        _check_versions(root, live, chain.head.unread if chain.head else [], scratch, unopened)
+    if extent.has_every_record:
+        stubs.finish()
+    check_versions(root, live, chain.head.unread if chain.head else [], scratch, extent)
+
+
+class _Destroyed:
+    """The records that should be stubs. A check that reads every record need only count those."""
+
+    def __init__(self, root: Path, live: list[RecordFile], erasures: list[Added]) -> None:
+        named = [named_by(record) for added in erasures for record in explanations_in(root, live, added)]
+        self._ranges = ranges.union(piece for one in named for piece in one.record_ranges)
+        self._hashes = {bytes.fromhex(text) for one in named if not one.record_ranges for text in one.record_hashes}
+
+    def has(self, record: Record) -> bool:
+        return record.hash in self._hashes or bool(
+            self._ranges and ranges.within(self._ranges, record.seq, record.seq + 1)
+        )
 
 
 class _Roots:
-    """Takes every record's hash in order, and compares each entry's root as soon as it has that entry's last."""
+    """Takes the records' hashes in order, and compares each entry's root as soon as it has that entry's last."""
 
     def __init__(self, commits: list[Commit]) -> None:
         self._commits = [commit for commit in commits if commit.records.count]
         self._ends = [commit.records.end for commit in self._commits]
         self._tree = MerkleRoot()
-        self._next = 1
+        self._compared = 0
 
     def commit_of(self, seq: int, path: str) -> Commit:
         at = bisect_right(self._ends, seq)
@@ -75,21 +90,22 @@ class _Roots:
         return self._commits[at]
 
     def add(self, group: Group) -> None:
-        while self._next < group.end:
-            commit = self.commit_of(self._next, group.path)
+        first = group.first
+        while first < group.end:
+            commit = self.commit_of(first, group.path)
             end = min(commit.records.end, group.end)
-            self._tree.extend(group.hashes[self._next - group.first : end - group.first])
-            self._next = end
+            self._tree.extend(group.hashes[first - group.first : end - group.first])
+            first = end
             if end == commit.records.end:
-                if self._tree.hexdigest() != commit.records.root:
+                if (self._tree.count, self._tree.hexdigest()) != (commit.records.count, commit.records.root):
                     entry = entry_path(commit.number)
                     raise CheckFailedError(f"{group.path} does not hold the records that {entry} signed.")
-                self._tree = MerkleRoot()
+                self._tree, self._compared = MerkleRoot(), self._compared + 1
 
     def finish(self) -> None:
-        if self._ends and self._next < self._ends[-1]:
-            entry = entry_path(self.commit_of(self._next, "").number)
-            raise CheckFailedError(f"No file holds record {self._next}, which {entry} signed.")
+        if self._compared < len(self._commits):
+            entry = entry_path(self._commits[self._compared].number)
+            raise CheckFailedError(f"The record files lack some of the records that {entry} signed.")
 
 
 def _check_record(record: Record, path: str, commit: Commit, stubs: StubCheck) -> None:
@@ -119,26 +135,40 @@ def _decoded(group: Group) -> list[Record]:
         raise CheckFailedError(f"{group.path} is not a readable record file ({error}).") from None
 
 
-def _groups(root: Path, live: list[RecordFile], unopened: Collection[str]) -> Iterator[Group]:
-    seq = 1
-    for file in live:
-        first = seq
-        try:
-            with pq.ParquetFile(root / file.path) as source:
-                if source.schema_arrow != SCHEMA:
-                    raise CheckFailedError(f"{file.path} does not have the columns of a record file.")
-                for number in range(source.num_row_groups):
-                    yield (group := _read_group(source, number, file.path, seq, unopened))
-                    seq = group.end
-        except pa.ArrowInvalid as error:
-            raise CheckFailedError(f"{file.path} is not a readable record file ({error}).") from None
-        if (first, seq) != (file.first, file.end):
-            raise CheckFailedError(f"{file.path} does not hold the span of records that the log gives for it.")
+def _groups(root: Path, live: list[RecordFile], extent: Extent) -> Iterator[Group]:
+    for expected, file in zip([1, *(file.end for file in live)], live, strict=False):
+        if file.first != expected:
+            raise CheckFailedError(f"{file.path} does not go on from the record file before it.")
+        if extent.has_every_record or extent.has_any(file.first, file.end):
+            try:
+                yield from _groups_in(root, file, extent)
+            except pa.ArrowInvalid as error:
+                raise CheckFailedError(f"{file.path} is not a readable record file ({error}).") from None
 
 
-def _read_group(source: pq.ParquetFile, number: int, path: str, first: int, unopened: Collection[str]) -> Group:
-    rows = source.read_row_group(number, _OUTLINE if unopened else None, use_threads=False)
-    if rows["seq"].to_pylist() != list(range(first, first + len(rows))) or rows["hash"].null_count:
+def _groups_in(root: Path, file: RecordFile, extent: Extent) -> Iterator[Group]:
+    with pq.ParquetFile(root / file.path) as source:
+        if source.schema_arrow != SCHEMA:
+            raise CheckFailedError(f"{file.path} does not have the columns of a record file.")
+        first = file.first
+        for number in range(source.num_row_groups):
+            end = first + source.metadata.row_group(number).num_rows
+            for piece in ranges.within(extent.records, first, end) if first < end else []:
+                yield _read_group(partial(_read_rows, source, number, first, piece), file.path, piece, extent.unopened)
+            first = end
+    if first != file.end:
+        raise CheckFailedError(f"{file.path} does not hold the span of records that the log gives for it.")
+
+
+def _read_rows(source: pq.ParquetFile, number: int, first: int, piece: tuple[int, int], columns: list[str]) -> pa.Table:
+    return source.read_row_group(number, columns, use_threads=False)[piece[0] - first : piece[1] - first]
+
+
+def _read_group(
+    read: Callable[[list[str]], pa.Table], path: str, piece: tuple[int, int], unopened: Collection[str]
+) -> Group:
+    first, rows = piece[0], read(_OUTLINE if unopened else SCHEMA.names)
+    if rows["seq"].to_pylist() != list(range(*piece)) or rows["hash"].null_count:
         raise CheckFailedError(f"{path} does not hold the records that belong in it, from record {first} on.")
     hashes = rows["hash"].to_pylist()
     if not unopened:
@@ -146,36 +176,7 @@ def _read_group(source: pq.ParquetFile, number: int, path: str, first: int, unop
     is_passed_over = pc.is_in(rows["kind"], pa.array(list(unopened)))
     opened = SCHEMA.empty_table()
     if not pc.all(is_passed_over).as_py():
-        opened = source.read_row_group(number, use_threads=False).filter(pc.invert(is_passed_over))
+        opened = read(SCHEMA.names).filter(pc.invert(is_passed_over))
     replacing = rows.filter(pc.and_(is_passed_over, pc.is_valid(rows["replaces"]))).drop_columns("kind")
     to_derive = pa.concat_tables([opened, replacing], promote_options="default").sort_by("seq")
     return Group(path, first, hashes, opened, to_derive)
-
-
-def _check_versions(
-    root: Path, live: list[RecordFile], unread: Ranges, scratch: Path, unopened: Collection[str]
-) -> None:
-    """Queries find the latest version through `replaces`, so a false one could hide a record.
-
-    A version that the log says was unread need not be named: the record may name an older one, or none.
-    A record may also name a stub, if it lay in a damaged file when its call was erased.
-    """
-    stored = engine.read_parquet([root / file.path for file in live])
-    was_unread = " OR ".join(f"previous BETWEEN {start} AND {end - 1}" for start, end in unread) or "false"
-    older = "list(seq) OVER (versions ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)" if unread else "[0]"
-    opened = "".join(f" AND kind <> {engine.sql_literal(kind)}" for kind in unopened)
-    with engine.connect(scratch / "spill", memory="96MB") as connection:
-        wrong = connection.sql(f"""
-            SELECT seq FROM (
-                SELECT seq, replaces, lag(seq) OVER versions AS previous, {older} AS older
-                FROM {stored} WHERE salt IS NOT NULL {opened}
-                WINDOW versions AS (PARTITION BY md5_number(kind || ' ' || key) ORDER BY seq)
-            )
-            WHERE replaces IS DISTINCT FROM previous
-                AND NOT coalesce(({was_unread}) AND (replaces IS NULL OR list_contains(older, replaces)), false)
-                AND coalesce(replaces, 0) NOT IN (SELECT seq FROM {stored} WHERE salt IS NULL)
-            LIMIT 1
-        """).fetchall()
-    for (seq,) in wrong:
-        path = next(file.path for file in live if seq < file.end)
-        raise CheckFailedError(f"{path}: record {seq} does not name the version before it.")

@@ -83,9 +83,7 @@ def lacking(kind: str, reason: str, count: int, last: datetime | None) -> str:
     if reason == "kept out":
         return f"{calls} erased before being captured, and will not be."
     if reason == "reviewers":
-        return (
-            f"The name and email of {plural(count, 'reviewer')} were erased. Their corrections stay, under their ids."
-        )
+        return f"The name and email of {plural(count, 'reviewer')} were erased. Their corrections stay."
     if kind == "erasure" and last:
         return f"{calls} erased, by {format_time(last)}. An erased call may be of any agent and any time before then."
     if kind == "expiry" and last:

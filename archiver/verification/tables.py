@@ -27,6 +27,7 @@ from archiver.tables.follower import TableFollower
 from archiver.tables.manifest import Manifest, Part, TableFile
 from archiver.tables.snapshots import write_snapshots
 from archiver.verification.contents import Group
+from archiver.verification.extent import Extent
 from archiver.verification.report import Verdict
 
 _REBUILD = "Run `archiver rebuild`."
@@ -36,12 +37,12 @@ _WRONG_LIST = f"{manifests.PATH} does not list the tables that the records give.
 class TablesCheck:
     """Make it before the log is read: a writer publishes these after their entry, so they are never ahead."""
 
-    def __init__(self, root: Path, scratch: Path, unopened: Collection[str] = ()) -> None:
-        """With `unopened` kinds of record, their tables are only checked by hash, and archive.duckdb not at all."""
+    def __init__(self, root: Path, scratch: Path, extent: Extent) -> None:
         self.verdict = Verdict()
         self._root = root
         self._scratch = scratch
-        self._uncompared = {table for table in declarations().steps if _comes_from(table, unopened)}
+        self._extent = extent
+        self._uncompared = {table for table in declarations().steps if _comes_from(table, extent.unopened)}
         self._database = scratch / "copy" / database.PATH
         self._database.parent.mkdir()
         # A copy, since an open client may hold a lock on the file.
@@ -59,7 +60,7 @@ class TablesCheck:
         """Check the manifest and the files' hashes. Tables from a lost entry are a fault of the `chain`."""
         manifest = self._usable_manifest(log, chain)
         try:
-            self._origin = None if self._uncompared else self._read_origin(log)
+            self._origin = self._read_origin(log) if self._extent.has_the_rest else None
         except CheckFailedError as error:
             self.verdict.fail(error)
         # Other clients still read what archive.duckdb lists, so losing the manifest must not spare those files.
@@ -70,7 +71,7 @@ class TablesCheck:
         elif manifest:
             self._manifest = manifest
             self._in_use = self._as_queries_use_it(manifest, log)
-            self._parts_to_come = list(self._in_use.parts)
+            self._parts_to_come = [part for part in self._in_use.parts if self._extent.has_all(part.first, part.end)]
 
     def _as_queries_use_it(self, manifest: Manifest, log: Log) -> Manifest:
         """Queries pass over files that are gone or older than an erasure, and read the rest, so those are compared."""
@@ -142,11 +143,12 @@ class TablesCheck:
         return self._scratch / f"{name}-{uuid.uuid4().hex}"
 
     def finish(self, log: Log) -> Verdict:
-        for path in manifests.unlisted_files(self._root, self._manifest.files() if self._manifest else []):
+        listed = self._manifest.files() if self._manifest else []
+        for path in manifests.unlisted_files(self._root, listed) if self._extent.has_the_rest else []:
             with suppress(FileNotFoundError):
                 if not manifests.matches_its_name(self._root, path):
                     self.verdict.fail(f"{path} was changed: its SHA-256 is not the signed one.")
-        if self._in_use and not self.verdict.faults:
+        if self._in_use and not self.verdict.faults and not self._extent.first_entry:
             self._compare_the_rest(self._in_use, log)
         self._deriver.close()
         if self._origin and not self.verdict.faults:
@@ -161,6 +163,12 @@ class TablesCheck:
                 "The tables of corrections and test runs say what the records say. Those of calls and production runs "
                 "match their signed hashes, but were not compared with the records; nor was archive.duckdb."
             )
+        if not self._extent.has_every_record:
+            rest = "and archive.duckdb say" if self._extent.has_the_rest else "say"
+            unread = "The other tables" if self._extent.has_the_rest else "The other tables and archive.duckdb"
+            return self.verdict.conclude(
+                f"The tables of those records {rest} what they say. {unread} were left unread."
+            )
         return self.verdict.conclude("tables/ and archive.duckdb say what the records say.")
 
     def _stale(self, note: str) -> None:
@@ -169,7 +177,9 @@ class TablesCheck:
             self.verdict.result = "reported"
 
     def _check_hashes(self, manifest: Manifest) -> None:
-        for file in manifest.files():
+        elsewhere = [part for part in manifest.parts if not self._extent.has_all(part.first, part.end)]
+        unread = {file.path for part in elsewhere for file in part.files.values()}
+        for file in (file for file in manifest.files() if file.path not in unread):
             if (self._root / file.path).exists() and files.sha256(self._root / file.path) != file.sha256:
                 self.verdict.fail(f"{file.path} was changed: its SHA-256 is not the signed one.")
 

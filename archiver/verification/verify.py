@@ -1,11 +1,12 @@
-"""Verifying a whole archive, with a separate verdict on each thing that can be known."""
+"""Verifying an archive, with a separate verdict on each thing that can be known."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
 
+from archiver import ranges
 from archiver.background import Background
 from archiver.errors import ArchiverError, CheckFailedError
 from archiver.queries.archive import Trust, open_archive
@@ -18,6 +19,7 @@ from archiver.verification import checkpoint
 from archiver.verification.chain import Chain, check_chain
 from archiver.verification.contents import check_records
 from archiver.verification.coverage import read_coverage
+from archiver.verification.extent import CORRECTIONS, WHOLE, Extent, Slice, one_slice, since_entry
 from archiver.verification.obstacles import checking
 from archiver.verification.report import Report, Verdict
 from archiver.verification.tables import TablesCheck
@@ -26,7 +28,6 @@ from archiver.verification.trust import check_signers
 
 _MOST_SHORTFALLS_NOTED = 10
 _MOST_ATTEMPTS = 3
-_BULK_KINDS = ("call", "production_run")
 
 
 def verify_archive(
@@ -35,18 +36,31 @@ def verify_archive(
     against: str | None = None,
     corrections_only: bool = False,
     timestamp_certificates: Path | None = None,
+    *,
+    since_checkpoint: bool = False,
+    only_slice: Slice | None = None,
 ) -> Report:
     """`against` is text that holds checkpoints. With no `signers`, who signed cannot be checked.
 
-    `corrections_only` still checks the log and every file's hash, but opens no record of a call or a production run,
-    which are nearly all of an archive. It gives no verdict on timestamps or coverage.
+    Each of these leaves something unread, says what, and gives no verdict on coverage:
+    `corrections_only` opens no record of a call or a production run, which are nearly all of an archive;
+    `since_checkpoint` reads what came after the newest checkpoint; `only_slice` reads one part of several.
     """
-    unopened = _BULK_KINDS if corrections_only else ()
     root, held = root.resolve(), None if against is None else checkpoint.read_checkpoints(against)
+
+    def plan() -> Extent:
+        if since_checkpoint and held:
+            log = Log(root)
+            # One from beyond the log's end fails its own verdict.
+            return since_entry(log, min(log.head.number, max(found.entry for found, _ in held)))
+        if only_slice:
+            return one_slice(Log(root), only_slice)
+        return CORRECTIONS if corrections_only else WHOLE
+
     earlier_faults: set[str] = set()
     for _ in range(_MOST_ATTEMPTS):
         erasure = _last_erasure(root)
-        report = _verify_once(root, signers, held, unopened, timestamp_certificates)
+        report = _verify_once(root, signers, held, plan, timestamp_certificates)
         found = [report.verdicts.get(name, Verdict()) for name in ("chain", "tables")]
         faults = {fault for verdict in found for fault in verdict.faults}
         # An erasure deletes files from under a reader. What is wrong twice running is not its doing.
@@ -68,17 +82,18 @@ def _verify_once(
     root: Path,
     signers: list[Signer] | None,
     held: checkpoint.Held | None,
-    unopened: Collection[str],
+    plan: Callable[[], Extent],
     timestamp_certificates: Path | None,
 ) -> Report:
-    chain = Chain()
+    chain, extent = Chain(), WHOLE
     verdicts = {"chain": chain.verdict}
     with checking(chain.verdict):
         if newest_number(root) is None:
             raise CheckFailedError(f"There is no archive at {root}: log/ holds no entry.")
+        extent = plan()
         with closing(Scratch(root)) as scratch:
-            _check_contents(root, chain, scratch.path, unopened, verdicts)
-    _conclude(chain, bool(unopened))
+            _check_contents(root, chain, scratch.path, extent, verdicts)
+    _conclude(chain, extent)
     why = "The log or the records are damaged." if chain.verdict.faults else chain.verdict.summary
     if chain.head and chain.is_read_through:
         verdicts["signer"] = check_signers(chain.signed, signers)
@@ -88,26 +103,25 @@ def _verify_once(
         with suppress(ArchiverError, OSError):
             verdicts["checkpoint"] = checkpoint.check_checkpoints(held, Log(root).up_to(chain.head.number), signers)
     names = ["chain", "tables", "signer", "checkpoint"]
-    if not unopened:
-        names += ["timestamps", "coverage"]
-        if chain.head and chain.verdict.result == "passed":
+    names += ["timestamps"] * extent.has_the_rest + ["coverage"] * (extent == WHOLE)
+    if chain.head and chain.verdict.result == "passed":
+        if "timestamps" in names:
             verdicts["timestamps"] = check_log_timestamps(root, chain.head, timestamp_certificates)
+        if "coverage" in names:
             verdicts["coverage"] = _coverage(root, chain.head.snapshot, not verdicts["tables"].faults)
     return Report({name: verdicts.get(name) or Verdict().could_not_check(why) for name in names})
 
 
-def _check_contents(
-    root: Path, chain: Chain, scratch: Path, unopened: Collection[str], verdicts: dict[str, Verdict]
-) -> None:
+def _check_contents(root: Path, chain: Chain, scratch: Path, extent: Extent, verdicts: dict[str, Verdict]) -> None:
     """The log, the records and, since they are derived from the records as those are read, the tables."""
-    derived = TablesCheck(root, scratch, unopened)
-    check_chain(root, chain)
+    derived = TablesCheck(root, scratch, extent)
+    check_chain(root, chain, extent)
     if not chain.head or chain.verdict.result != "passed":
         return
     log = Log(root).up_to(chain.head.number)
     derived.begin(log, chain.verdict)
     with closing(Background()) as background:
-        check_records(root, chain, scratch, lambda group: background.run(derived.take_in, group), unopened)
+        check_records(root, chain, scratch, lambda group: background.run(derived.take_in, group), extent)
         background.wait()
     if not chain.verdict.faults:
         with checking(derived.verdict):
@@ -115,7 +129,7 @@ def _check_contents(
         verdicts["tables"] = derived.verdict.conclude(derived.verdict.summary)
 
 
-def _conclude(chain: Chain, corrections_only: bool) -> None:
+def _conclude(chain: Chain, extent: Extent) -> None:
     verdict, head = chain.verdict, chain.head
     if not head:
         verdict.conclude("")
@@ -125,17 +139,35 @@ def _conclude(chain: Chain, corrections_only: bool) -> None:
     erased = sum(rewrite.stub_count for rewrite in rewrites) - expired
     verdict.facts = {"archive": head.archive, "snapshot": head.snapshot, "entries": head.number + 1}
     verdict.facts |= {"records": head.records.end - 1, "erased_records": erased, "expired_records": expired}
-    summary = "{entries:,} log entries and {records:,} records are intact, up to snapshot {snapshot}."
-    if corrections_only:
-        summary = (
-            "{entries:,} log entries and the files of {records:,} records are intact, up to snapshot {snapshot}. "
-            "Each record was checked by itself too, except those of calls and production runs."
-        )
-    verdict.conclude(summary.format_map(verdict.facts))
+    if not extent.has_every_record:
+        read = ranges.count(ranges.within(extent.records, 1, head.records.end))
+        verdict.facts |= {"entries_read": head.number + 1 - extent.first_entry, "records_read": read}
+    verdict.conclude(_what_is_intact(extent).format_map(verdict.facts))
     if erased:
         verdict.notes.append(f"{erased:,} of the records were erased, on the record: see the erasures table.")
     if expired:
         verdict.notes.append(f"{expired:,} of the records have expired, on the record: see the expiries table.")
+
+
+def _what_is_intact(extent: Extent) -> str:
+    if extent.unopened:
+        return (
+            "{entries:,} log entries and the files of {records:,} records are intact, up to snapshot {snapshot}. "
+            "Each record was checked by itself too, except those of calls and production runs."
+        )
+    if extent.has_every_record:
+        return "{entries:,} log entries and {records:,} records are intact, up to snapshot {snapshot}."
+    if extent.slice:
+        return (
+            f"Slice {extent.slice.number} of {extent.slice.of}: "
+            "{entries:,} log entries and {records_read:,} of {records:,} records are intact, up to snapshot "
+            "{snapshot}. The other records were left unread, for the other slices."
+        )
+    return (
+        "The newest {entries_read:,} of {entries:,} log entries and {records_read:,} of {records:,} records are "
+        "intact, up to snapshot {snapshot}. The rest, and the timestamps, were left unread, so neither damage to them "
+        "nor a new record that misnames its older version would show."
+    )
 
 
 def _coverage(root: Path, snapshot: int, tables_are_sound: bool) -> Verdict:

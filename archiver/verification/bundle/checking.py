@@ -37,7 +37,7 @@ _MALFORMED = (
 def verify_bundle(
     bag: Path, signers: list[Signer] | None, against: str | None = None, certificates: Path | None = None
 ) -> Report | None:
-    """None if the folder is not a bundle. `against` is text that holds checkpoints; `certificates` are for timestamps."""
+    """None if the folder is not a bundle. `against` holds checkpoints, and `certificates` are for timestamps."""
     if not any((bag / name).exists() for name in (layout.DECLARATION, layout.MANIFEST)):
         return None
     held = None if against is None else read_checkpoints(against)
