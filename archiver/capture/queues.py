@@ -28,11 +28,12 @@ class CallGroup:
 
     queue: "Queue"
     call_ids: list[str]
-    start: int
-    end: int
+    places: Ranges
+    """As they were waiting when the group was made. A response may add others between them, which stay."""
 
     def mark_answered(self) -> None:
-        self.queue.waiting = ranges.remove(self.queue.waiting, self.start, self.end)
+        for start, end in self.places:
+            self.queue.waiting = ranges.remove(self.queue.waiting, start, end)
 
 
 class Request(NamedTuple):
@@ -85,7 +86,7 @@ class Queue:
             group_end = max(self.cursor, self._calls.highest_number() + 1)
         else:
             group_end = NO_END
-        group = CallGroup(self, [call_id for call_id, _ in found], self.cursor, group_end)
+        group = CallGroup(self, [call_id for call_id, _ in found], ranges.within(self.waiting, self.cursor, group_end))
         self.cursor = group_end
         if not found:
             group.mark_answered()

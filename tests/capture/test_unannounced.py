@@ -45,8 +45,9 @@ def test_a_search_keeps_to_the_budget_and_shows_in_the_backlog(project, org, api
     project.snapshot_after(seconds=1)
     assert sum("call-runs" in request for request in api.requests) == 13
     assert project.json("status")["backlog"]["calls"] > 0
-    for _ in range(2):
+    for _ in range(4):
         project.snapshot_after(seconds=1)
+    assert project.json("status")["backlog"]["calls"] == 0
     assert_level(project)
 
 

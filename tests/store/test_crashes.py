@@ -142,7 +142,7 @@ def test_a_signal_keeps_what_was_fetched_and_a_second_writer_exits_4(project, or
     assert project.column("SELECT count(*) FROM production_runs") == [500]
     api.requests.clear()
     project.snapshot()
-    assert sum("call-runs" in request for request in api.requests) == 11
+    assert sum("call-runs" in request for request in api.requests) == 11 + 1  # What was left, and the sample.
     assert_level(project)
 
 
@@ -162,7 +162,7 @@ def test_a_long_capture_commits_as_it_goes_and_resumes_after_a_kill(project, org
     assert set(project.column("SELECT status FROM snapshots")) == {"partial"}
     api.requests.clear()
     project.snapshot()
-    assert sum("call-runs" in request for request in api.requests) == 11
+    assert sum("call-runs" in request for request in api.requests) == 11 + 1  # What was left, and the sample.
     assert_level(project)
     assert snapshot.COMMIT_EVERY_SECONDS <= 30
 
