@@ -26,7 +26,8 @@ TINY = Workload("tiny", calls=20, test_runs=1, rows_per_test_run=10, revisions=9
 BASE = Workload("base", calls=50_000, test_runs=40, revisions=600)
 # Bland lists only a disposition's newest 100 test runs, so these 400 are spread over four.
 TEN_TIMES = Workload("ten-times", calls=500_000, test_runs=400, revisions=6_000, test_dispositions=4)
+TEN_TIMES_THE_CALLS = Workload("ten-times-the-calls", calls=500_000, test_runs=40, revisions=600)
 WIDE = Workload("wide", calls=10_000, test_runs=10, revisions=600, agents=10, values=50, rationale_sentences=12)
 MILLION = Workload("million", calls=170_000, test_runs=40, revisions=600)
 
-WORKLOADS = {workload.name: workload for workload in (TINY, BASE, WIDE, MILLION, TEN_TIMES)}
+WORKLOADS = {workload.name: workload for workload in (TINY, BASE, WIDE, MILLION, TEN_TIMES, TEN_TIMES_THE_CALLS)}

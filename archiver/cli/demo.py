@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from archiver.cli.printing import say, show, show_rows
-from archiver.demo.story import run_demo
+from archiver.demo.story import SAMPLE, run_demo
 from archiver.queries.archive import open_archive
 
 
@@ -32,7 +32,8 @@ def command(directory: Path) -> None:
             WHERE value_key = 'booked' AND old_state = 'produced' ORDER BY call_id LIMIT 3
         """
         show_rows(archive.sql(replaced), "table")
-    show(f"\nExports in {directory / 'exports'}: {', '.join(demo.exports)}\n\nTry next:\n")
+    show(f"\nExports in {directory / 'exports'}: {', '.join(demo.exports)}")
+    show(f"sample-bundle has {SAMPLE.sample} production results, drawn by a seed and redacted.\n\nTry next:\n")
     for line in (
         f"cd {shlex.quote(str(directory))}",
         f"archiver history {demo.disputed_call}",
@@ -40,5 +41,6 @@ def command(directory: Path) -> None:
         'archiver sql "SELECT value_key, corrected_cells, rate_high FROM correction_rates"',
         "archiver status",
         "archiver verify",
+        "archiver verify exports/sample-bundle --signers keys/allowed_signers",
     ):
         show(f"  {line}")

@@ -22,7 +22,14 @@ from archiver.store.log import Log, newest_number, refuse_inside_an_archive
 from archiver.times import utc_now
 
 _MARKER = ".archiver-demo"
-_EXPORTS = {"csv": "audit_trail.csv", "jsonl": "audit_trail.jsonl", "html": "report.html", "bundle": "bundle"}
+SAMPLE = Selection(table="production_results", sample=25, seed="chosen by the auditor", redact=("text", "reviewers"))
+_EXPORTS = {
+    "audit_trail.csv": ("csv", Selection()),
+    "audit_trail.jsonl": ("jsonl", Selection()),
+    "report.html": ("html", Selection()),
+    "bundle": ("bundle", Selection()),
+    "sample-bundle": ("bundle", SAMPLE),
+}
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,10 @@ def run_demo(directory: Path, tell: Callable[[str], None]) -> Demo:
             tell(f"{what_happened}\n  snapshot {outcome.snapshot}{' (--full)' * full}: {counts}")
             (directory / _MARKER).write_text(_head(config.archive))
     plugins = load_plugins()
-    for name, output in _EXPORTS.items():
+    for output, (name, selection) in _EXPORTS.items():
         exporter, target = plugins.exporter(name), str(directory / "exports" / output)
-        run_export(exporter, config.archive, config, target, Selection(), read_options(exporter, {}))
-    return Demo(config.archive, story.disputed_call, list(_EXPORTS.values()))
+        run_export(exporter, config.archive, config, target, selection, read_options(exporter, {}))
+    return Demo(config.archive, story.disputed_call, list(_EXPORTS))
 
 
 def _head(archive: Path) -> str:
@@ -66,7 +73,7 @@ def _clear(directory: Path) -> None:
     marker = directory / _MARKER
     if files.names_in(directory) and not (marker.exists() and marker.read_text() == _head(directory / "archive")):
         raise UsageError(f"{directory} holds files that the demo did not make. Name a new or empty folder.")
-    for name in ("archive", "archive.toml", "keys", *(f"exports/{output}" for output in _EXPORTS.values())):
+    for name in ("archive", "archive.toml", "keys", *(f"exports/{output}" for output in _EXPORTS)):
         files.remove(directory / name)
     directory.mkdir(parents=True, exist_ok=True)
     marker.write_text("")
