@@ -15,10 +15,15 @@ GAP_KINDS = {
     "annotation_changed": "Bland changed a correction after it was captured",
     "backfill_window_unknown": "Bland scored past calls again without saying which",
     "capped_list": "Bland cut a list short",
+    "channel_not_covered": "Results on one of the channels cannot be read",
     "count_mismatch": "Bland's own total differs from what it returned",
     "failed_scope": "Something could not be read from Bland",
+    "field_absent": "Bland left out a field that the archive needs",
+    "judge_unavailable": "Bland did not give the rubric of a question",
     "not_permitted": "Bland refused access to something",
+    "refused_call": "Bland could not answer for one call",
     "truncated_history": "Bland no longer offered the oldest corrections of an answer",
+    "unconfirmed": "Something has gone missing from Bland, and is being asked about again",
     "unreadable_record": "Bland returned something malformed",
 }
 _Span = tuple[datetime | None, datetime | None]

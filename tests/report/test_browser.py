@@ -39,8 +39,9 @@ def test_the_summary_names_the_snapshot_and_counts_what_is_lacking(story, visit)
     assert entry_hash in page.inner_text("header") and "Number 6" in page.inner_text("header")
     assert figures(page) == [
         *("65 corrections", "5 calls corrected", "3 reviewers", "2 not captured"),
-        *("1 missing from Bland", "2 calls erased", "2 outages", "1 open gap"),
+        *("1 missing from Bland", "2 calls erased", "2 outages", "3 open gaps"),
     ]
+    assert story.project.open_gaps() == ["truncated_history", "unconfirmed", "unconfirmed"]
     coverage = page.inner_text("#coverage")
     assert "no complete snapshot for 11d" in coverage and "Their failure" in coverage and "Our request <!--" in coverage
     assert "accura" not in page.inner_text("body").lower()

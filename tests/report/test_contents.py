@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from archiver_html.coverage import GAP_KINDS
+from tests.project import ROOT
 from tests.report.conftest import export, organization_time, words
 
 THEIR_WORDS = ["Other agent", "Other disposition", "Their dispute", "Their failure", "Their request", "Their case"]
@@ -33,7 +35,9 @@ def test_a_report_of_one_agent_or_disposition_discloses_nothing_of_another(story
     assert found([*theirs(story), story.theirs.agent, story.theirs.disposition], page) == []
     assert "Our request" in page and "Zoë rang back" in page and page.count('<table class="rates">') == 1
     # The failure of a whole snapshot concerns every agent, so it is listed, without its text.
-    assert page.count("More than this report covers") == 1 and "<b>0</b> open gaps" in page
+    assert page.count("More than this report covers") == 1
+    # Ours are about the call that Bland deleted. The third, a history that was cut short, is theirs.
+    assert "<b>2</b> open gaps" in page and "oldest corrections of an answer" not in page
 
 
 def test_a_report_of_one_call_discloses_no_other_call_and_no_rates(story):
@@ -145,6 +149,11 @@ def test_an_impossible_time_is_shown_as_it_came_and_left_off_the_charts(project,
     times = ['"0000-01-01 00:00:00"', '"12000-01-01 00:00:00"', "first tested 0000-06-01"]
     assert found(times, report.read_text(encoding="utf-8")) == times
     assert "Not drawn: 2 corrections" in words(report) and "Corrections per minute" in words(report)
+
+
+def test_every_kind_of_gap_has_plain_words():
+    table = (ROOT / "docs/capture.md").read_text().partition("| Kind | Means | Closes when |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE)) == set(GAP_KINDS)
 
 
 def lane(report, kind):
