@@ -24,7 +24,7 @@ from archiver.tables.follower import TableFollower
 from archiver.tables.manifest import Manifest, Part, TableFile
 
 _MOST_SMALL_FILES = 8
-_FULL_PART_BYTES = 6 << 20
+_FULL_PART_BYTES = 3 << 20
 """It bounds how much has to be derived again when one record of a merged part is erased."""
 
 

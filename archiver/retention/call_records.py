@@ -73,6 +73,8 @@ class Unreadable(NamedTuple):
     """Its own, and then those of its gap, which repeats its key. That key is an unsalted hash of it."""
     owners: set[str]
     """The calls that it says that it is about."""
+    ids: set[str]
+    """Whatever in it could be a call's id."""
 
 
 def find_call_records(search: Search, call_ids: Collection[str]) -> dict[str, CallRecords]:
@@ -85,10 +87,11 @@ def find_call_records(search: Search, call_ids: Collection[str]) -> dict[str, Ca
             if record.kind == "held_call":
                 own.named_by_holds.append(json.loads(record.body)["hold"])
         if record.kind == "unreadable" and not record.subject:
-            if named := ids_in_unreadable(record.body) & calls.keys():
-                item = unreadable[record.key.encode()] = Unreadable([_found(record)], owners_of_unreadable(record.body))
-                for call_id in named:
-                    calls[call_id].unreadable.append(item)
+            ids = ids_in_unreadable(record.body)
+            item = Unreadable([_found(record)], owners_of_unreadable(record.body), ids)
+            for call_id in ids & calls.keys():
+                calls[call_id].unreadable.append(item)
+                unreadable[record.key.encode()] = item
         else:
             for call_id in mentions_in(record) & calls.keys():
                 calls[call_id].mentions.append((record.seq, record.kind))

@@ -134,11 +134,12 @@ class ErasurePlan:
             self._explain("erasure", digest, records, earlier, totals)
 
     def _held_among_others(self, calls: dict[str, CallRecords]) -> set[int]:
-        """The numbers of the unreadable records that are also about a held call."""
+        """The numbers of the unreadable records that also name a held call."""
         items = {item.records[0].seq: item for call in calls.values() for item in call.unreadable}
-        owners = {owner for item in items.values() for owner in item.owners} if self._holds.in_force else set()
-        held = {owner for owner, call in find_call_records(self._search, owners).items() if self._holds.on(call)}
-        return {seq for seq, item in items.items() if item.owners & held}
+        ids = {id_ for item in items.values() for id_ in item.ids} if self._holds.in_force else set()
+        named = find_call_records(self._search, ids).values()
+        held = {call.call_id for call in named if call.is_known and self._holds.on(call)}
+        return {seq for seq, item in items.items() if item.ids & held}
 
     def _add_member(self, member: Member) -> None:
         """Who made a correction is part of the evidence about a call, so a hold on that call keeps them too."""

@@ -154,8 +154,10 @@ class _Plan:
 
     def _add(self, going: dict[str, CallRecords]) -> None:
         kinds: dict[int, str] = {}
+        others = {id_ for call in going.values() for item in call.unreadable for id_ in item.ids} - going.keys()
+        staying = {call.call_id for call in find_call_records(self._search, others).values() if call.is_known}
         for call in going.values():
-            items = [item for item in call.unreadable if item.owners <= going.keys()]
+            items = [item for item in call.unreadable if not item.ids & staying]
             kinds |= {record.seq: record.kind for item in items for record in item.records}
             kinds |= {record.seq: record.kind for record in call.records}
             for first, last in call.versions("test_row"):
