@@ -8,11 +8,14 @@ import pytest
 
 from archiver.store import entries
 from tests.project import run_cli
-from tests.store.reference_reader import read_archive, stubs_of
+from tests.store.reference_reader import holds_in_force, read_archive, stubs_of
 from tests.verification.test_verify import sign_again
 
+RETENTION = "2-retention"
+"""It uses the features `holds`, `expiry` and `member_erasure`."""
 
-@pytest.fixture(params=range(1, entries.FORMAT + 1))
+
+@pytest.fixture(params=[*range(1, entries.FORMAT + 1), RETENTION])
 def frozen(request, tmp_path):
     return shutil.copytree(Path(__file__).with_name(str(request.param)), tmp_path / "frozen")
 
@@ -43,9 +46,17 @@ def test_snapshots_go_on_from_it_without_bringing_back_the_erased_call(frozen, p
 
 def test_a_reader_written_from_the_specification_checks_it_with_ssh_keygen(frozen, tmp_path):
     log, records = read_archive(frozen / "archive", frozen / "allowed_signers", tmp_path)
-    assert {entry["type"] for entry in log} == {"init", "snapshot", "rewrite", "rotate"}
+    assert {entry["type"] for entry in log} - {"hold"} == {"init", "snapshot", "rewrite", "rotate"}
     assert {bool(stubs_of(entry)) for entry in log if "rewrite" in entry} == {False, True}
     assert {record["kind"] for record in records} >= {None, "erasure", "annotation", "production_run", "gap"}
+
+
+@pytest.mark.parametrize("frozen", [RETENTION], indirect=True)
+def test_that_reader_finds_its_holds_and_tells_expiry_from_erasure(frozen, tmp_path):
+    log, records = read_archive(frozen / "archive", frozen / "allowed_signers", tmp_path)
+    assert log[-1]["features"] == ["expiry", "holds", "member_erasure"]
+    assert holds_in_force(records) == {"By id"}
+    assert [entry["rewrite"]["expired"] for entry in log if "expired" in entry.get("rewrite", {})] == [7]
 
 
 def test_that_reader_also_reads_what_this_release_writes(project, seeded, tmp_path):

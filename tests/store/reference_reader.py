@@ -8,6 +8,8 @@ import subprocess
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+FEATURES = {"holds", "expiry", "member_erasure", "timestamps"}
+
 
 def merkle_root(leaves):
     if len(leaves) <= 1:
@@ -36,6 +38,15 @@ def stubs_of(entry):
     return len(rewrite.get("erased", [])) if entry["format"] == 1 else rewrite.get("stubs", 0)
 
 
+def bodies(records, *kinds):
+    return [json.loads(record["body"]) for record in records if record["kind"] in kinds]
+
+
+def holds_in_force(records):
+    placed, released = ({r["key"] for r in records if r["kind"] == kind} for kind in ("hold", "hold_release"))
+    return placed - released
+
+
 def read_archive(root, signers, scratch):
     """Checks everything, and returns the entries and the records."""
     entries, live, previous = [], [], None
@@ -43,7 +54,7 @@ def read_archive(root, signers, scratch):
         line, signature = path.read_bytes().split(b"\n", 1)
         assert ssh_keygen_accepts(line + b"\n", signature, "archiver-log", signers, scratch)
         entry = json.loads(line)
-        assert entry["format"] in (1, 2) and not entry.get("features")
+        assert entry["format"] in (1, 2) and set(entry.get("features", [])) <= FEATURES
         assert (entry["number"], entry["previous"]) == (len(entries), previous)
         if entry["type"] == "rotate":
             message = f"rotate {entry['archive']} {previous} {entry['key']}\n".encode()
@@ -59,16 +70,18 @@ def read_archive(root, signers, scratch):
         rows = pq.read_table(root / file["path"])
         rows = rows.drop_columns("observed_at").append_column("observed_at", rows["observed_at"].cast(pa.int64()))
         records += rows.to_pylist()
-    erased = set()
+    erased, expired = set(), set()
     for entry in entries:
         first, count, _ = entry["records"].values()
-        erasures = [record for record in records[first - 1 : first - 1 + count] if record["kind"] == "erasure"]
-        named = {digest for record in erasures for digest in json.loads(record["body"])["record_hashes"]}
-        assert len(named) == stubs_of(entry)
-        erased |= named
+        added = records[first - 1 : first - 1 + count]
+        hashes = {digest for body in bodies(added, "erasure", "member_erasure") for digest in body["record_hashes"]}
+        seqs = {seq for body in bodies(added, "expiry") for piece in body["record_ranges"] for seq in range(*piece)}
+        assert (len(hashes) + len(seqs), len(seqs)) == (stubs_of(entry), entry.get("rewrite", {}).get("expired", 0))
+        erased, expired = erased | hashes, expired | seqs
     for seq, record in enumerate(records, 1):
         assert record["seq"] == seq
-        assert record["hash"] == record_hash(record) if record["salt"] else record["hash"].hex() in erased
+        assert (record["hash"].hex() in erased) + (seq in expired) == (record["salt"] is None)
+        assert record["salt"] is None or record["hash"] == record_hash(record)
     for entry in entries:
         first, count, root_hash = entry["records"].values()
         assert merkle_root([record["hash"] for record in records[first - 1 : first - 1 + count]]).hex() == root_hash
