@@ -1,14 +1,20 @@
 """One call goes, everything else stays, and the evidence still holds."""
 
+import getpass
+import json
 import os
+import pty
 import shutil
+from contextlib import suppress
 
-import pyarrow.parquet as pq
 import pytest
 
 import archiver
 from archiver.repository import repository
+from archiver.store import files
 from archiver.store.log import Log
+from tests.repository.conftest import flip_a_bit
+from tests.retention.traces import decoded
 from tests.sabotage import run_killed, steps_to_try
 
 MARKER = "MARKER-7f3a"
@@ -39,12 +45,7 @@ def erase(call):
 
 
 def files_holding(root, text):
-    found = []
-    for path in filter(lambda path: path.is_file(), root.rglob("*")):
-        decoded = str(pq.read_table(path).to_pylist()) if path.suffix == ".parquet" else ""
-        if text.encode() in path.read_bytes() or text in decoded:
-            found.append(path)
-    return found
+    return [path for path in root.rglob("*") if path.is_file() and text in decoded(path.name, path.read_bytes())]
 
 
 def other_rows(project, call):
@@ -80,6 +81,7 @@ def test_the_call_is_in_no_file_and_every_other_row_is_unchanged(corrected, call
 
     [erasure] = corrected.sql("FROM erasures")
     assert (erasure["erased_by"], erasure["reason"]) == ("privacy desk", "The caller asked.")
+    assert erasure["erased_by_login"] == getpass.getuser()
     assert (
         set(hashes)
         <= set(erasure["record_hashes"])
@@ -163,3 +165,169 @@ def test_an_erasure_redoes_only_the_files_that_held_the_call(corrected, org, see
     assert [call for call in new_calls[::30] if files_holding(corrected.archive, call)] == []
     assert corrected.snapshot("--full")["counts"]["new"] == 0
     assert corrected.json("verify")["verdicts"]["tables"]["result"] == "passed"
+
+
+def test_an_erasure_opens_only_the_record_files_that_have_the_call(corrected, org, seeded, monkeypatch):
+    older = {file.path for file in Log(corrected.archive).record_files()}
+    [call] = org.add_calls(seeded.agent, 1)
+    corrected.snapshot()
+    opened, check = set(), files.check_sha256
+    monkeypatch.setattr(files, "check_sha256", lambda root, name, digest: opened.add(name) or check(root, name, digest))
+    corrected.run("erase", "--call", call)
+    corrected.run(*erase(call))
+    assert opened and not opened & older
+
+
+def test_a_preview_needs_neither_the_lock_nor_the_index(corrected, call):
+    with repository.locked(corrected.archive):
+        expected = corrected.json("erase", "--call", call)
+        shutil.rmtree(corrected.archive / "cache")
+        assert corrected.json("erase", "--call", call) == expected
+    assert expected["calls"][0]["records"]["production_run"] == 3
+
+
+def test_no_page_of_the_index_keeps_an_erased_id(project, org, seeded):
+    calls = org.add_calls(seeded.agent, 1500)
+    project.snapshot()
+    project.run("erase", "--call-ids", "-", "--reason", "Asked to", "--yes", stdin="\n".join(calls[::2]))
+    index = (project.archive / "cache/index.sqlite").read_bytes()
+    assert [call for call in calls if call.encode() in index] == calls[1::2]
+
+
+def test_another_calls_correction_that_names_the_call_is_listed(corrected, org, seeded):
+    gone, other = seeded.calls[15], seeded.calls[3]
+    org.correct(seeded.run, other, seeded.values[0], explanation=f"The same caller as in {gone.upper()}.")
+    corrected.snapshot()
+    receipt = corrected.json(*erase(gone))
+    naming = corrected.sql(f"SELECT record_seq, kind FROM records WHERE contains(body, '{gone.upper()}') ORDER BY 1")
+    assert receipt["mentioned_in"] == naming and {row["kind"] for row in naming} == {"test_row", "annotation"}
+    assert receipt["calls"][0]["mentions"] == 2
+    assert f"{naming[1]['record_seq']} (annotation)" in corrected.run(*erase(gone)).stdout
+
+
+def test_a_reason_may_name_no_stored_call(corrected, seeded):
+    arguments = "erase", "--call", seeded.calls[0], "--yes", "--reason"
+    assert "Reword" in corrected.run(*arguments, f"Like {seeded.calls[1].upper()}.", code=2).stderr
+    corrected.run(*arguments, f"A caller of agent {seeded.agent} asked.")
+
+
+def test_a_long_list_gets_a_progress_bar_and_a_short_receipt_with_no_id(project, org, seeded, tmp_path):
+    calls = org.add_calls(seeded.agent, 400)
+    project.snapshot()
+    [too_new] = org.add_calls(seeded.agent, 1)
+    (tmp_path / "ids").write_text("\n".join([*calls, too_new]))
+    terminal, stderr = pty.openpty()
+    arguments = "erase", "--call-ids", tmp_path / "ids", "--reason", "Asked to", "--yes"
+    process = project.spawn(*arguments, stderr=stderr, env={"TERM": "xterm"})
+    os.close(stderr)
+    shown = b""
+    with suppress(OSError):  # Linux ends a terminal's output with an error.
+        while chunk := os.read(terminal, 65536):
+            shown += chunk
+    os.close(terminal)
+    receipt = process.communicate()[0].decode()
+    assert process.returncode == 0 and b"%" in shown and too_new.encode() in shown
+    assert "800 records of 400 calls" in receipt and len(receipt.splitlines()) < 20
+    [saved] = (project.directory / "receipts").iterdir()
+    assert not any(call in receipt + saved.read_text() for call in [*calls, too_new])
+    assert project.snapshot("--full")["counts"]["new"] == 0
+    assert project.column("SELECT count(DISTINCT after_snapshot) FROM erasures") == [1]
+    project.run("verify")
+
+
+def test_a_list_with_no_stored_call_erases_nothing(corrected, seeded):
+    arguments = "erase", "--call-ids", "-", "--reason", "Asked to", "--yes"
+    assert "any call in the list" in corrected.run(*arguments, stdin=seeded.agent, code=2).stderr
+    assert "no call id" in corrected.run(*arguments, stdin="", code=2).stderr
+
+
+def test_the_configs_mirrors_are_reached_at_once_and_its_other_outputs_are_named(corrected, call, tmp_path):
+    corrected.configure("""
+        [[export]]
+        exporter = "mirror"
+        output = "mirror"
+        [[export]]
+        exporter = "jsonl"
+        output = "feed-{snapshot}.jsonl"
+        incremental = true
+    """)
+    corrected.snapshot()
+    assert files_holding(corrected.directory / "mirror", MARKER)
+    assert "feed-{snapshot}.jsonl" in corrected.run(*erase(call)).stdout
+    assert files_holding(corrected.directory / "mirror", MARKER) == []
+    corrected.run("restore", corrected.directory / "mirror", tmp_path / "restored")
+    assert files_holding(tmp_path / "restored", MARKER) == []
+
+
+def test_a_mirror_that_fails_makes_it_partly_done_until_it_is_run_again(corrected, call):
+    corrected.configure('[[export]]\nexporter = "mirror"\noutput = "mirror"')
+    corrected.snapshot()
+    mirror = corrected.directory / "mirror"
+    away = mirror.rename(corrected.directory / "away")
+    mirror.write_text("In the way.")
+    assert "mirror to mirror" in corrected.json(*erase(call), code=3)["out_of_reach"][0]
+    mirror.unlink()
+    away.rename(mirror)
+    assert corrected.json(*erase(call))["mirrors"] == ["mirror to mirror"]
+    assert files_holding(mirror, MARKER) == []
+
+
+def test_a_saved_receipt_erases_the_same_from_an_older_backup(corrected, org, seeded, call, tmp_path):
+    backup = shutil.copytree(corrected.archive, tmp_path / "backup")
+    [later] = org.add_calls(seeded.agent, 1)
+    corrected.snapshot()
+    printed = corrected.json(*erase(call), "--call", later)
+    [receipt] = (corrected.directory / "receipts").iterdir()
+    assert json.loads(receipt.read_text()) == printed
+    shutil.rmtree(corrected.archive)
+    shutil.copytree(backup, corrected.archive)
+    assert "Would erase" in corrected.run("erase", "--receipt", receipt).stdout
+    corrected.run("erase", "--receipt", receipt, "--yes")
+    corrected.snapshot("--full")
+    assert files_holding(corrected.archive, MARKER) == files_holding(corrected.archive, later) == []
+    assert corrected.column("SELECT DISTINCT reason FROM erasures") == ["The caller asked."]
+    assert "2 calls were erased before" in corrected.run("erase", "--receipt", receipt, "--yes").stdout
+    corrected.run("verify")
+
+
+def test_only_this_archives_receipt_of_a_real_erasure_is_applied(corrected, seeded, tmp_path):
+    preview = corrected.json("erase", "--call", seeded.calls[0])
+    for content, named in [
+        (json.dumps(preview), "is a preview"),
+        (json.dumps(preview | {"erased": True, "archive": "other"}), "another archive"),
+        ("Erased 5 records of 1 call", "receipts/"),
+    ]:
+        (tmp_path / "receipt").write_text(content)
+        assert named in corrected.run("erase", "--receipt", tmp_path / "receipt", "--yes", code=2).stderr
+
+
+def test_a_damaged_file_holds_up_only_the_part_of_an_erasure_that_lies_in_it(corrected, org, seeded, tmp_path):
+    [elsewhere] = org.add_calls(seeded.agent, 1)
+    corrected.snapshot()
+    backup = shutil.copytree(corrected.archive, tmp_path / "backup")
+    damaged = Log(corrected.archive).record_files()[2].path  # The second correction.
+    flip_a_bit(corrected.archive / damaged)
+    corrected.run(*erase(elsewhere))
+    assert corrected.json(*erase(seeded.calls[0]), code=3)["damaged_files"] == [damaged]
+    assert corrected.sql(f"FROM production_runs WHERE call_id = '{seeded.calls[0]}'") == []
+    corrected.run("repair", "--from", backup)
+    corrected.run("verify")
+    corrected.run(*erase(seeded.calls[0]))
+    corrected.snapshot("--full")
+    assert corrected.sql(f"FROM records WHERE subject = '{seeded.calls[0]}'") == []
+    assert seeded.calls[0].encode() not in (corrected.archive / "cache/index.sqlite").read_bytes()
+    assert corrected.column("SELECT reconciles FROM reconciliation") == [True]
+    corrected.run("verify")
+
+
+def test_totals_add_up_whatever_bland_later_does_with_the_call(corrected, org, seeded):
+    call = seeded.calls[0]
+    corrected.run(*erase(call))
+    for change in (
+        lambda: org.correct(*seeded.cell),
+        lambda: org.add_test_run(seeded.disposition, seeded.calls[:3]),
+        lambda: org.delete_call(call),
+    ):
+        change()
+        corrected.snapshot()
+        assert corrected.column("SELECT bool_and(reconciles) FROM reconciliation") == [True]
