@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import aging, comparing, evidence, exports, replication, request_counts  # noqa: F401 - they register their scenarios
+from benchmarks import aging, comparing, evidence, exports, replication, request_counts, retention  # noqa: F401 - they register their scenarios
 from benchmarks.bench import REPEAT_SECONDS, Bench, Settings
 from benchmarks.processes import REPOSITORY, BenchmarkError, measure
 from benchmarks.results import Result, table_header, table_row
