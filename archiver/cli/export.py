@@ -6,9 +6,10 @@ from archiver.cli.context import Locations, at_option, pass_locations
 from archiver.cli.printing import say
 from archiver.cli.progress import showing_progress
 from archiver.export.job import Exporter
+from archiver.export.named_calls import calls_in
 from archiver.export.plugins import Plugins, load_plugins
 from archiver.export.run import run_export
-from archiver.export.selection import Selection, calls_in
+from archiver.export.selection import Selection
 from archiver.times import parse_time
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from archiver.config import Config, ScheduledExport
-from archiver.export.selection import Selection, calls_in
+from archiver.export.named_calls import calls_in
+from archiver.export.selection import Selection
 from archiver.store.log import Log
 
 

@@ -18,7 +18,8 @@ _FETCH_ROWS = 256  # Few enough for records of 100 kB.
 _BATCH_BYTES = 8 << 20
 _FORMULA_STARTS = "=+-@\t\r\n\uff1d\uff0b\uff0d\uff20"  # The last four are the signs in full width.
 # A spreadsheet that splits on `;` or tabs takes no notice of the quotes, so a cell can also start after any of these.
-_FORMULA_WITHIN = '([;\t\r\n])([ "]*[-=+@\uff1d\uff0b\uff0d\uff20])'
+_SPLITTERS = ";\t\r\n"
+_FORMULA_WITHIN = f'([{_SPLITTERS}])([ "]*[-=+@\uff1d\uff0b\uff0d\uff20])'
 _PLAIN_TYPES = ("boolean", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint")
 _NUMBER_TYPES = ("hugeint", "uhugeint", "bignum", "decimal", "float", "double")
 _NESTED_TYPES = ("list", "array", "struct", "map")
@@ -59,11 +60,14 @@ def _iso_time(column: str) -> str:
 def _as_text(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell."""
     starts = ", ".join(str(ord(character)) for character in _FORMULA_STARTS)
-    return f"CASE WHEN unicode({text}) IN ({starts}) THEN '''' ELSE '' END || {_split_safely(text)}"
+    rest = _split_safely(text)
+    return f"CASE WHEN unicode({text}) IN ({starts}) THEN '''' || {rest} ELSE {rest} END"
 
 
 def _split_safely(text: str) -> str:
-    return f"regexp_replace({text}, {sql_literal(_FORMULA_WITHIN)}, '\\1''\\2', 'g')"
+    can_split = " OR ".join(f"contains({text}, chr({ord(mark)}))" for mark in _SPLITTERS)  # It is the quicker test.
+    replaced = f"regexp_replace({text}, {sql_literal(_FORMULA_WITHIN)}, '\\1''\\2', 'g')"
+    return f"CASE WHEN {can_split} THEN {replaced} ELSE {text} END"
 
 
 def _heading(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -26,16 +26,10 @@ _LARGER_BUDGETS = ("240MB", "500MB", "1GB", None)
 logger = logging.getLogger(__name__)
 
 
-def open_for_export(
-    exporter: Exporter, root: Path, has_query: bool, at: When | None = None
-) -> AbstractContextManager[Archive]:
-    # A user's own query may need more memory than the tables' known shapes do.
-    return _opened(exporter, root, at, None if has_query else DEFAULT_MEMORY)
-
-
 @contextmanager
-def _opened(exporter: Exporter, root: Path, at: When | None, memory: str | None) -> Iterator[Archive]:
-    archive = Archive(root, at, exporter.trust, memory, repeatable=True)
+def open_for_export(exporter: Exporter, root: Path, has_query: bool, at: When | None = None) -> Iterator[Archive]:
+    # A user's own query may need more memory than the tables' known shapes do.
+    archive = Archive(root, at, exporter.trust, None if has_query else DEFAULT_MEMORY, repeatable=True)
     try:
         with archive:
             yield archive
@@ -62,19 +56,16 @@ def run_exporter(exporter: Exporter, export: Export) -> str:
 
     Rows that are too wide for the memory budget make the export start again with a larger one.
     """
-    root, snapshot = export.archive.path, export.archive.snapshot
-    with ExitStack() as stack:
-        for memory in () if export.selection.query else _LARGER_BUDGETS:
-            try:
-                return _run_once(exporter, export)
-            except ArchiverError as error:
-                # By its words, since an error that passes through Arrow loses its class.
-                if "Out of Memory Error" not in str(error) or _has_delivered(export._pipes):
-                    raise
-            logger.info("The rows are too wide, so the export starts again with %s of memory", memory or "no limit")
-            export.archive.close()
-            export = replace(export, archive=stack.enter_context(_opened(exporter, root, snapshot or None, memory)))
-        return _run_once(exporter, export)
+    for memory in () if export.selection.query else _LARGER_BUDGETS:
+        try:
+            return _run_once(exporter, export)
+        except ArchiverError as error:
+            # By its words, since an error that passes through Arrow loses its class.
+            if "Out of Memory Error" not in str(error) or _has_delivered(export._pipes):
+                raise
+        logger.info("The rows are too wide, so the export starts again with %s of memory", memory or "no limit")
+        export.archive.start_afresh(memory)
+    return _run_once(exporter, export)
 
 
 def _has_delivered(pipes: list[Pipe]) -> bool:

@@ -3,15 +3,11 @@
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
-from typing import BinaryIO
 
 import duckdb
 
-from archiver.bland.shapes import normal_call_id
-from archiver.call_ids import ids_in_unreadable, owners_of_unreadable, read_call_ids
 from archiver.errors import UsageError
-from archiver.export import increments, redaction, sampling
+from archiver.export import increments, named_calls, redaction, sampling
 from archiver.export.subqueries import POSITION, columns_of, listed, unused_name, where
 from archiver.queries.archive import Archive, query_errors
 from archiver.queries.read_only import is_one_select
@@ -85,12 +81,6 @@ class Selection:
         return {name: value for name, value in named.items() if value}
 
 
-def calls_in(source: Path | BinaryIO) -> tuple[str, ...]:
-    if calls := read_call_ids(source):
-        return tuple(calls)
-    raise UsageError("The list of call ids is empty, so there is nothing to export. Check how it was made.")
-
-
 def select(
     archive: Archive, selection: Selection, ordered: bool = True, deletions: bool = True
 ) -> duckdb.DuckDBPyRelation:
@@ -102,8 +92,8 @@ def select(
         rows = redaction.redacted(archive, rows, table, selection.redact)
     if after and deletions and (told := increments.with_deletions(archive, rows, table, after)) != rows:
         rows, order = told, order if order == "ALL" else f"{order}, record_seq"
-    # Records are stored in order, and their bodies are too large to sort.
-    is_in_order = order is None or (table == "records" and not selection.sample)
+    # Records are stored in order, and are too large to sort unless only some are picked.
+    is_in_order = order is None or (table == "records" and not selection.sample and not selection.calls)
     sort = f" ORDER BY {order}" if ordered and not is_in_order else ""
     return archive.sql(f"SELECT {listed(archive, rows)} FROM {rows}{sort}")
 
@@ -129,7 +119,7 @@ def can_apply(archive: Archive, selection: Selection) -> bool:
 def warnings(archive: Archive, selection: Selection) -> list[str]:
     """What the user should know that the rows cannot say."""
     found = []
-    if absent := _absent_calls(archive, selection):
+    if absent := named_calls.look_up(archive, selection.calls).absent:
         named = ", ".join(absent[:5]) + ", ..." * (len(absent) > 5)
         found.append(f"Snapshot {archive.snapshot} holds nothing of {plural(len(absent), 'call')} asked for: {named}")
     if after := selection.after_snapshot:
@@ -199,7 +189,9 @@ def _conditions(archive: Archive, selection: Selection, columns: list[str], time
     }
     for option, ids in chosen.items():
         if ids and option == "call" and selection.table_name == "records":
-            conditions.append(_records_about(archive, ids))
+            conditions.append(named_calls.records_about(archive, ids))
+        elif ids and option == "call":
+            conditions.append(f"{need('call_id', option)} {named_calls.among(archive, ids)}")
         elif ids:
             conditions.append(f"{need(f'{option}_id', option)} IN ({', '.join(map(sql_literal, ids))})")
     return conditions
@@ -216,7 +208,7 @@ def agents_of_calls(archive: Archive, selection: Selection) -> list[str]:
     query = f"""
         SELECT DISTINCT agent_id
         FROM (SELECT agent_id, call_id FROM test_rows UNION ALL SELECT agent_id, call_id FROM production_runs)
-        WHERE call_id IN ({", ".join(map(sql_literal, call_ids(archive, selection)))}) ORDER BY agent_id
+        WHERE call_id {named_calls.among(archive, call_ids(archive, selection))} ORDER BY agent_id
     """
     return [agent_id for (agent_id,) in archive.sql(query).fetchall()]
 
@@ -230,8 +222,7 @@ def disposition_ids(archive: Archive, selection: Selection) -> list[str]:
 
 
 def call_ids(archive: Archive, selection: Selection) -> list[str]:
-    wanted = list(dict.fromkeys(normal_call_id(call_id.strip()) for call_id in selection.calls))
-    absent = _absent_calls(archive, selection)
+    wanted, absent = named_calls.look_up(archive, selection.calls)
     # With none of them known, and nothing ever destroyed, it is the wrong list.
     is_explained = selection.calls_may_be_absent and (len(absent) < len(wanted) or archive.log.head.last_erasure)
     if absent and not is_explained:
@@ -240,25 +231,6 @@ def call_ids(archive: Archive, selection: Selection) -> list[str]:
             "the call may also have been erased, or not captured yet."
         )
     return wanted
-
-
-def _absent_calls(archive: Archive, selection: Selection) -> list[str]:
-    unknown = {normal_call_id(call_id.strip()) for call_id in selection.calls}
-    for table in ("calls", "test_rows", "production_runs"):
-        if unknown:
-            among = "SELECT unnest(from_json(?, '[\"TEXT\"]'))"
-            stored = archive.sql(f"SELECT call_id FROM {table} WHERE call_id IN ({among})", [json.dumps(list(unknown))])
-            unknown -= {call_id for (call_id,) in stored.fetchall()}
-    return sorted(unknown)
-
-
-def _records_about(archive: Archive, calls: list[str]) -> str:
-    """An unreadable record has no subject. One that says it is another call's is not these calls' to see."""
-    unreadable = archive.sql("SELECT record_seq, encode(body) FROM records WHERE kind = 'unreadable'").fetchall()
-    wanted = set(calls)
-    theirs = [str(seq) for seq, body in unreadable if wanted & (owners_of_unreadable(body) or ids_in_unreadable(body))]
-    about = f"subject IN ({', '.join(map(sql_literal, calls))})"
-    return f"{about} OR record_seq IN ({', '.join(theirs)})" if theirs else about
 
 
 def _resolve(archive: Archive, thing: str, wanted: tuple[str, ...], known: str) -> list[str]:

@@ -16,10 +16,10 @@ def unused_name(stem: str) -> str:
     return f"{stem}_{uuid.uuid4().hex}"
 
 
-def keep(archive: Archive, query: str) -> str:
+def keep(archive: Archive, query: str, parameters: list[object] | None = None) -> str:
     """Run a query now, and give the name of a temporary table with its rows."""
     name = unused_name("kept")
-    archive.execute(f"CREATE TEMP TABLE {name} AS {query}")
+    archive.execute(f"CREATE TEMP TABLE {name} AS {query}", parameters)
     return name
 
 

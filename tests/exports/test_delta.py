@@ -101,9 +101,9 @@ def test_the_table_follows_other_options_and_an_earlier_snapshot(shared, tmp_pat
 
 
 def test_a_query_may_have_rows_that_are_alike_and_types_that_delta_lacks(shared, tmp_path):
-    query = """SELECT 1::UBIGINT AS "a b", sum(2) AS sum, TIMESTAMP '2026-01-02' AS at, [1] AS list FROM range({}) GROUP BY range"""
+    columns = """1::UBIGINT AS "a b", sum(2) AS sum, TIMESTAMP '2026-01-02' AS at, [1] AS list"""
     for count in (3, 1, 0, 2):
-        export_delta(shared, tmp_path / "table", "--query", query.format(count))
+        export_delta(shared, tmp_path / "table", "--query", f"SELECT {columns} FROM range({count}) GROUP BY range")
         table = deltalake.DeltaTable(tmp_path / "table")
         assert (
             polars.read_delta(table).select("a_b", "sum", "list").to_dicts()
@@ -191,3 +191,11 @@ def test_without_deltalake_it_says_what_to_install_and_other_exports_never_load_
     assert refused.returncode == 2 and "pip install '.[delta]'" in refused.stderr
     assert export("csv").returncode == 0
     assert [path.name for path in tmp_path.iterdir()] == ["csv"]
+
+
+def test_erase_brings_a_scheduled_table_level_at_once(project, seeded):
+    project.configure(SCHEDULED)
+    project.snapshot()
+    assert holding(files_of(project.directory / "table"), seeded.calls[0])
+    project.run("erase", "--call", seeded.calls[0], "--reason", "Asked", "--yes")
+    assert holding(files_of(project.directory / "table"), seeded.calls[0]) == []

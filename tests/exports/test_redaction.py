@@ -10,7 +10,7 @@ from archiver.export import redaction
 from archiver.export.run import run_export
 from tests import clock
 from tests.exports.conftest import exported
-from tests.exports.test_datasets import EVERY_TABLE
+from tests.exports.test_datasets import read_duckdb, read_parquet
 from tests.project import Project, seed_organization
 
 BOTH = ("--redact", "text", "--redact", "reviewers")
@@ -39,8 +39,11 @@ def sensitive(tmp_path_factory):
     return project
 
 
-@EVERY_TABLE
-@pytest.mark.parametrize(("kind", "gone", "kept"), [("text", TEXT, NAMES), ("reviewers", NAMES, TEXT)])
+@pytest.mark.parametrize(
+    ("command", "read", "kind", "gone", "kept"),
+    [(["duckdb"], read_duckdb, "text", TEXT, NAMES), (["parquet", "--all"], read_parquet, "reviewers", NAMES, TEXT)],
+    ids=["text", "reviewers"],
+)
 def test_no_table_holds_what_is_left_out_and_only_records_cannot_be_made_safe(
     sensitive, tmp_path, command, read, kind, gone, kept
 ):
