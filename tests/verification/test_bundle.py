@@ -71,7 +71,9 @@ def test_a_bundle_passes_its_own_instructions_bagit_and_verify_without_the_archi
     cover = (bag / layout.COVER).read_text()
     for fact in (snapshot_hash, "63: 59 captured, 2 not captured, 2 erased", "truncated_history", archiver.VERSION):
         assert fact in cover
-    assert f"{seeded.run} 10 9 1 63 59 2 2 63 yes" in " ".join(cover.split())
+    assert f"{seeded.run} 10 9 1 63 59 2 2 63 yes Of their stored revisions, 2 have been erased and 0" in " ".join(
+        cover.split()
+    )
     assert "a private reason" not in cover
 
 

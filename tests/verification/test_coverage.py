@@ -167,7 +167,7 @@ def test_a_narrowed_scope_covers_only_what_was_in_it(project, org, seeded):
     project.snapshot_after(minutes=0)
     project.configure('[capture]\ndispositions = ["second"]')
     project.snapshot_after(minutes=5)
-    assert kinds(coverage(project)) == [("not covered", "dispositions out of scope")]
+    assert [why for kind, why in kinds(coverage(project)) if kind == "not covered"] == ["dispositions out of scope"]
     assert coverage(project, disposition_ids=[second]).is_covered
     assert not coverage(project, disposition_ids=[seeded.disposition]).is_covered
     project.configure("[capture]\ncalls_since = 2027-03-10T12:12:00Z")

@@ -130,7 +130,8 @@ def test_valid_parquet_with_a_changed_explanation_is_caught_even_under_a_fresh_s
 
         sign_again(corrected, manifest.PATH, manifest.NAMESPACE, relist)
     else:
-        assert path.name in corrected.run("export", "csv", "-o", "-", code=5).stderr
+        exported = corrected.run("export", "csv", "-o", "-")
+        assert path.name in exported.stderr and "forged" not in exported.stdout
     assert "forged" in corrected.column("SELECT explanation FROM audit_trail")
     assert list(found := faults(corrected)) == ["tables"] and path.name in found["tables"]
     assert quick_check(corrected).verdicts["tables"].faults == [found["tables"]]

@@ -49,11 +49,8 @@ _DEFINITIONS = """
     WITH versions AS ({versions})
     SELECT record_seq FROM versions
     UNION ALL
-    SELECT max(record_seq) FROM records
-    WHERE kind = 'judge_version' AND string_split(key, '/')[-1] IN (
-        SELECT unnest(definition ->> '$.values[*].source.judgeVersionId') FROM versions
-    )
-    GROUP BY key
+    SELECT record_seq FROM judge_versions
+    WHERE judge_version_id IN (SELECT unnest(definition ->> '$.values[*].source.judgeVersionId') FROM versions)
 """
 
 

@@ -18,7 +18,8 @@ WITH taken AS (
     SELECT * FROM taken ANTI JOIN ran_ahead ON taken.snapshot < ran_ahead.snapshot AND taken.moment > ran_ahead.moment
     QUALIFY moment = max(moment) OVER (ORDER BY snapshot)
 ), spaced AS (
-    SELECT *, epoch_us(moment) - epoch_us(lag(moment) OVER by_number) AS wait, lag(setup) OVER by_number AS last_setup
+    SELECT *, epoch_us(moment) - epoch_us(lag(moment) OVER by_number) AS wait,
+        setup = lag(setup) OVER by_number AND snapshot = lag(snapshot) OVER by_number + 1 AS is_like_the_last
     FROM in_order WINDOW by_number AS (ORDER BY snapshot)
 ), pace AS (
     -- Without the upper bound, two snapshots a year apart would make a year the usual wait, and no outage.
@@ -36,11 +37,9 @@ WITH taken AS (
     FROM (
         SELECT *, count(*) FILTER (is_first) OVER (ORDER BY snapshot) AS number
         FROM (
-            SELECT spaced.*, wait IS NULL OR wait > patience OR setup <> last_setup
-                OR listed_at IS DISTINCT FROM lag(listed_at) OVER (ORDER BY snapshot) AS is_first
-            FROM spaced
-            ASOF LEFT JOIN (SELECT DISTINCT snapshot AS listed_at FROM listings) ON snapshot >= listed_at
-            CROSS JOIN pace
+            SELECT spaced.*, wait IS NULL OR wait > patience OR NOT is_like_the_last
+                OR snapshot IN (SELECT snapshot FROM listings) AS is_first
+            FROM spaced, pace
         )
     )
     GROUP BY number
