@@ -136,7 +136,8 @@ def _tally(archive: Archive, limit: int) -> _Tally:
 def _counts(row: Row, tally: _Tally) -> ValueCounts:
     counts = {outcome: tally.outcomes[row["value_id"], outcome] for outcome in _OUTCOMES}
     low, high = lead(counts["fixed"], counts["regressed"], counts["needs_review"])
-    return from_row(ValueCounts, row, **counts, lead_low=low, lead_high=high)
+    most = sum(counts.values())  # Nobody can lead by more answers than there are.
+    return from_row(ValueCounts, row, **counts, lead_low=max(low, -most), lead_high=min(high, most))
 
 
 def lead(fixed: int, regressed: int, needs_review: int) -> tuple[int, int]:
