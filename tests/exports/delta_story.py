@@ -94,6 +94,7 @@ def live_a_life(project, seeded, outputs, files_of, seed, steps):
             assert holding(files_of(output), marker), table
 
         org.add_calls(seeded.agent, 3)
+        org.correct(seeded.run, doomed, seeded.values[0], explanation=marker)
         org.advance_backfill(org.start_backfill(seeded.disposition, org.now - timedelta(days=number + 1), org.now))
         org.delete_call(seeded.calls[10 + number])
         for _ in range(4):

@@ -28,7 +28,7 @@ def active_files(folder):
 
 
 def test_tables_equal_sql_through_backfills_deletions_erasures_and_kills(project, seeded, tmp_path, soak):
-    tables = ["production_results", "audit_trail", "production_results_history"] + ["records", "test_results"] * soak
+    tables = ["production_results", "audit_trail", "production_results_history"] + ["wide_call_review"] * soak
     steps = Random(1).sample(STEPS * 2, 10) if soak else (STEPS[3], STEPS[0], STEPS[4])
     live_a_life(project, seeded, {table: tmp_path / table for table in tables}, files_of, 1, steps)
 
