@@ -18,7 +18,8 @@ from archiver.retention.search import Progress, no_progress
 if TYPE_CHECKING:
     from archiver.export.scheduled import ExportResult
 
-MOST_CALLS = 100_000
+_MOST_CALLS = 30_000
+"""What is known of each call is in memory at once, and this keeps an erasure under 400 MB."""
 _MOST_IDS_SHOWN = 10
 
 by_option = click.option("--by", metavar="NAME", help="Who is doing it. Your login name is recorded as well.")
@@ -33,8 +34,8 @@ def listed_calls(call_list: BinaryIO | None) -> list[str]:
     call_ids = read_call_ids(call_list) if call_list else []
     if call_list and not call_ids:
         raise UsageError("The list holds no call id, so nothing was done. Check that it is the right file.")
-    if len(call_ids) > MOST_CALLS:
-        raise UsageError(f"The list has {len(call_ids):,} calls, and the limit is {MOST_CALLS:,}. Split it.")
+    if len(call_ids) > _MOST_CALLS:
+        raise UsageError(f"The list has {len(call_ids):,} calls, and the limit is {_MOST_CALLS:,}. Split it.")
     return call_ids
 
 

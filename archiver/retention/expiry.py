@@ -24,7 +24,7 @@ from archiver.retention.search import Progress, Search
 from archiver.store.entries import expiry_key
 from archiver.store.records import Draft
 
-_CALLS_AT_ONCE = 40_000
+_CALLS_AT_ONCE = 20_000
 _KEEP = re.compile(r"0*([1-9][0-9]{0,4}) ?(?:(y|yrs?|years?)|d|days?)")
 _LONGEST_YEARS = 200
 

@@ -235,10 +235,12 @@ def test_a_long_list_gets_a_progress_bar_and_a_short_receipt_with_no_id(project,
     project.run("verify")
 
 
-def test_a_list_with_no_stored_call_erases_nothing(corrected, seeded):
+def test_a_list_that_is_too_long_or_has_no_stored_call_erases_nothing(corrected, seeded):
     arguments = "erase", "--call-ids", "-", "--reason", "Asked to", "--yes"
     assert "any call in the list" in corrected.run(*arguments, stdin=seeded.agent, code=2).stderr
     assert "no call id" in corrected.run(*arguments, stdin="", code=2).stderr
+    too_many = "\n".join(f"conv_{number}" for number in range(30_001))
+    assert "Split it" in corrected.run(*arguments, stdin=too_many, code=2).stderr
 
 
 def test_the_configs_mirrors_are_reached_at_once_and_its_other_outputs_are_named(corrected, call, tmp_path):
