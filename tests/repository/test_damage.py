@@ -175,6 +175,7 @@ def test_a_damaged_index_is_refilled_in_the_same_snapshot_wherever_the_damage_li
             stream.write(bytes(4096))
 
     damages = [lambda page=page: zero(page) for page in (range(pages) if soak else (0, 2, pages - 1))]
+    damages += [lambda: zero(index.read_bytes().rindex(b'"publishedAt"') // 4096)]  # The end of a long body.
     # Inside a key, SQLite by itself would notice nothing, and the object would be stored again as new.
     damages += [lambda: flip_a_bit(index, index.read_bytes().index(seeded.run.encode() + b"/" + call) + 3)]
     damages += [lambda at=at: flip_a_bit(index, at, 3) for at in (18, 20, 63)]
