@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from archiver.index.calls import NAMED_CALLS
-from archiver.index.database import Database
+from archiver.index.database import Database, IndexDamagedError
+from archiver.index.digests import body_digest
 
 
 class Stored(Struct, gc=False):
@@ -43,7 +44,7 @@ class Versions:
     def get(self, kind: str, key: str) -> Stored | None:
         select = "SELECT seq, digest, missing, body FROM newest WHERE kind = ? AND key = ?"
         rows = self._database.rows(select, kind, key)
-        return Stored(*rows[0]) if rows else None
+        return _checked(Stored(*rows[0])) if rows else None
 
     def of_keys(self, kind: str, keys: Sequence[str]) -> dict[str, Stored]:
         rows = self._database.rows(
@@ -52,7 +53,7 @@ class Versions:
             json.dumps(keys),
             kind,
         )
-        return {key: Stored(*state) for key, *state in rows}
+        return {key: _checked(Stored(*state)) for key, *state in rows}
 
     def under(self, kind: str, parent: str = "") -> dict[str, Stored]:
         """By key, those whose key starts with `parent` and a slash; with no parent, all of the kind."""
@@ -61,7 +62,7 @@ class Versions:
             rows = self._database.rows(f"{select} AND key > ? AND key < ?", kind, f"{parent}/", f"{parent}0")
         else:
             rows = self._database.rows(select, kind)
-        return {key: Stored(*state) for key, *state in rows}
+        return {key: _checked(Stored(*state)) for key, *state in rows}
 
     def calls(self, call_ids: Sequence[str]) -> dict[str, StoredCall]:
         rows = self._database.rows_at_once("calls.id, seq, listed, agent, ended", NAMED_CALLS, json.dumps(call_ids))
@@ -79,3 +80,10 @@ class Versions:
             if run_seq:
                 runs[call_id, disposition] = Stored(run_seq, bytes.fromhex(digest), missing, None, unfinished)
         return calls, runs
+
+
+def _checked(stored: Stored) -> Stored:
+    """A page of zeros passes SQLite's checksum, and the end of a long body has a page to itself."""
+    if stored.body is not None and body_digest(stored.body) != stored.digest:
+        raise IndexDamagedError("A body in the index is not the one that was stored.")
+    return stored
