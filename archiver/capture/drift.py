@@ -4,7 +4,7 @@ That touches every object of a kind at once, so there is one gap for each kind a
 the newest version of any object lacks the field, which a count in the progress keeps track of.
 """
 
-from archiver.bland import shapes
+from archiver.bland import table_fields
 from archiver.bland.where import Where
 from archiver.capture.gaps import Gaps
 from archiver.capture.progress import Progress
@@ -62,4 +62,4 @@ class Drift:
 
 
 def _topic_of(kind: str, body: bytes) -> str:
-    return f"{kind} {shapes.absent_field(shapes.fault(kind, body))}"
+    return f"{kind} {table_fields.absent_field(table_fields.fault(kind, body))}"

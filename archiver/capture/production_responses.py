@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from archiver.bland import shapes
+from archiver.bland import shapes, table_fields
 from archiver.bland.where import Where
 from archiver.capture.agents import Agent
 from archiver.capture.changes import Item
@@ -100,7 +100,7 @@ def _sort_out(bodies: list[bytes], where: Where, stored_runs: dict[RunIdentity, 
         if by_digest and (identity := by_digest.get(body_digest(body))):
             response.unchanged.add(identity)
             continue
-        sound = shapes.read(body, shapes.SoundProductionRun)
+        sound = shapes.read(body, table_fields.SoundProductionRun)
         if fields := sound or shapes.read(body, shapes.ProductionRun):
             call_id = shapes.normal_call_id(fields.call_id)
             item = Item(key_of(call_id, fields.disposition_id), body, where, call_id, known_sound=sound is not None)

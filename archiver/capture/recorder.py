@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from archiver.bland import shapes
+from archiver.bland import shapes, table_fields
 from archiver.bland.where import Where
 from archiver.capture.changes import Change, Item, find_changes
 from archiver.capture.doubts import Doubts
@@ -86,8 +86,8 @@ class Recorder:
     def _report_oddities(self, kind: str, change: Change) -> None:
         item = change.item
         where = item.where._replace(call_id=item.subject, value_id=None)
-        fault = None if item.known_sound else shapes.fault(kind, item.body)
-        if field := shapes.absent_field(fault):
+        fault = None if item.known_sound else table_fields.fault(kind, item.body)
+        if field := table_fields.absent_field(fault):
             self.drift.count_in(kind, field)
         if change.replaced or (fault and not field):
             detail = f"The {kind} {item.key} is stored, but its table row may lack values: {fault}."
@@ -95,7 +95,7 @@ class Recorder:
         needs_earlier = kind == "annotation" or self.drift.affects(kind)
         if change.replaced and needs_earlier and (earlier := self.body_of(change.replaced)):
             self.drift.count_out(kind, earlier)
-            if kind == "annotation" and shapes.says_otherwise(item.body, earlier):
+            if kind == "annotation" and table_fields.says_otherwise(item.body, earlier):
                 detail = f"Revision {item.key} came back with other content. Both versions are kept."
                 self.gaps.set("annotation_changed", where, detail, item.key)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from archiver.bland import shapes
+from archiver.bland import table_fields
 from archiver.doctor.findings import Finding, confirmed, contradicted, untested
 from archiver.doctor.survey import Seen, Survey
 
@@ -56,7 +56,7 @@ async def check_fields(survey: Survey) -> Finding:
 
 def _mistyped(kind: str, one: Seen) -> str | None:
     """Where the fault is, such as `.summary.correctionCount`. The message itself could quote the value."""
-    fault = shapes.fault(kind, one.body)
+    fault = table_fields.fault(kind, one.body)
     place = re.search(r" - at `\$([\w.\[\]]+)`$", fault or "")
     return place and re.sub(r"\[\d+\]", "[]", place[1])
 
