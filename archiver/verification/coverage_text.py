@@ -68,7 +68,7 @@ def open_outage(who: list[str], start: datetime, now: datetime) -> str:
 
 def watched(who: list[str], start: datetime, end: datetime, usual: float | None, longest: float | None) -> str:
     text = f"Watched{_for(who)}{_span(start, end)}"
-    if not (usual and longest):
+    if not (usual and longest and longest >= 1):
         return f"{text}."
     usually, at_most = (format_duration(timedelta(seconds=wait)) for wait in (min(usual, longest), longest))
     return f"{text}, with complete snapshots usually {usually} and at most {at_most} apart."

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
 
 import bagit
 import pytest
@@ -71,9 +72,7 @@ def test_a_bundle_passes_its_own_instructions_bagit_and_verify_without_the_archi
     cover = (bag / layout.COVER).read_text()
     for fact in (snapshot_hash, "63: 59 captured, 2 not captured, 2 erased", "truncated_history", archiver.VERSION):
         assert fact in cover
-    assert f"{seeded.run} 10 9 1 63 59 2 2 63 yes Of their stored revisions, 2 have been erased and 0" in " ".join(
-        cover.split()
-    )
+    assert f"{seeded.run} 10 9 1 63 59 2 2 63 yes" in " ".join(cover.split()) and "2 have been erased and 0" in cover
     assert "a private reason" not in cover
 
 
@@ -237,3 +236,10 @@ def test_a_bundle_carries_the_token_that_covers_it(corrected, tmp_path):
     (bag / layout.TIMESTAMP).write_bytes(b"another")
     seal_again(bag, SigningKey.load(corrected.directory / "keys/signing_key"))
     assert "is not the token" in verify(bag, code=5)
+
+
+@pytest.mark.parametrize("name", ["corrections", "results"])
+def test_a_bundle_that_was_sent_stays_good(name):
+    """They are of a simulated organization, in layout 2. Never edit them."""
+    frozen = Path(__file__).with_name("bundles")
+    assert "records lead to snapshot 2" in verify(frozen / name, "--against", frozen / "checkpoint")

@@ -1,4 +1,4 @@
-"""Which records a bundle shows, and which it only proves to exist. The selected rows are in the table `bundled`.
+"""Which records a bundle shows, and which it only proves to exist. The selected rows are in the view `bundled`.
 
 `verify` runs the archive's own views over the records that are shown, so these are all that the views read for
 those rows. None is of a call outside the selection.

@@ -25,7 +25,7 @@ _REDACTIONS = {
 
 
 def cover_sheet(export: Export, entries: range) -> str:
-    """Reads the selected rows from the table `bundled`. `entries` are those that the bundle carries."""
+    """Reads the selected rows from the view `bundled`. `entries` are those that the bundle carries."""
     archive, selection, coverage = export.archive, export.selection, export.coverage()
     is_trail = selection.table_name == "audit_trail"
     title = (

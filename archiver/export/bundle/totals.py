@@ -10,7 +10,7 @@ _ADDS_UP = {True: "yes", False: "NO", None: "no longer in Bland"}
 
 
 def totals(export: Export) -> list[str]:
-    """Reads the selected rows from the table `bundled`."""
+    """Reads the selected rows from the view `bundled`."""
     chosen = f"({_test_runs(export)}) LEFT JOIN reconciliation USING (test_run_id)"
     runs = export.archive.sql(f"""
         SELECT test_run_id, bland_rows, held_rows, kept_out_rows, bland_revisions, captured_revisions,

@@ -1,6 +1,7 @@
 """Making a bundle."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +14,12 @@ from archiver.export.bundle.instructions import instructions
 from archiver.export.formats import batches, write_csv, write_jsonl
 from archiver.export.job import Export
 from archiver.store.log import Log
+from archiver.store.scratch import Scratch
 from archiver.text_files import read_text
 from archiver.verification import checkpoint
 from archiver.verification.bundle import layout
 from archiver.verification.bundle.history import write_links
+from archiver.verification.bundle.on_disk import keep_on_disk
 from archiver.verification.proofs import prove_inclusion, prove_records
 from archiver.verification.report import Report
 from archiver.verification.timestamps import covering_timestamp
@@ -35,11 +38,11 @@ def write_bundle(export: Export, checkpoints: Path | None = None) -> int:
     against = read_text(checkpoints, checkpoint.MOST_BYTES, errors="replace") if checkpoints else None
     export.rows(deletions=False).create_view("to_bundle")
     _refuse_unless_sound(export, against)
-    archive.execute("CREATE OR REPLACE TEMP TABLE bundled AS FROM to_bundle")
     head = log.snapshot_entry(archive.snapshot).number
     held = [] if against is None else [found.entry for found, _ in checkpoint.read_checkpoints(against)]
 
-    with export.staged_directory() as bag:
+    with closing(Scratch(archive.path)) as scratch, export.staged_directory() as bag:
+        keep_on_disk(archive.execute, "bundled", "FROM to_bundle", scratch.path / "bundled.parquet")
         (bag / layout.ENTRIES).mkdir(parents=True)
         count = _write_rows(export, bag, table)
         entries = {head, *_write_proofs(export, bag)}

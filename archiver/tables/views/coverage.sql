@@ -35,7 +35,7 @@ WITH taken AS (
     SELECT min(snapshot) AS snapshot, min(moment) AS first_at, max(moment) AS last_at, count(*) AS size,
         max(wait) FILTER (NOT is_first) AS longest, any_value(saw_nothing) AS saw_nothing
     FROM (
-        SELECT *, count(*) FILTER (is_first) OVER (ORDER BY snapshot) AS number
+        SELECT *, sum(is_first::INT) OVER (ORDER BY snapshot) AS number
         FROM (
             SELECT spaced.*, wait IS NULL OR wait > patience OR NOT is_like_the_last
                 OR snapshot IN (SELECT snapshot FROM listings) AS is_first
@@ -61,7 +61,7 @@ WITH taken AS (
     ASOF LEFT JOIN listings ON listings.agent_id = everyone.agent_id AND series.snapshot >= listings.snapshot
 ), counted AS (
     SELECT *, state IN ('watched', 'not in Bland') AS is_look,
-        count(*) FILTER (state = 'out of scope') OVER (PARTITION BY agent_id ORDER BY snapshot) AS times_left_out
+        sum((state = 'out of scope')::INT) OVER (PARTITION BY agent_id ORDER BY snapshot) AS times_left_out
     FROM states
 ), looks AS (
     SELECT counted.*, coalesce(lag(last_at) OVER by_number, began) AS since,
@@ -86,7 +86,7 @@ WITH taken AS (
     SELECT agent_id, state, scope, min(not_before) AS not_before, max(not_after) AS not_after, sum(size) AS size,
         max(longest) AS longest
     FROM (
-        SELECT *, count(*) FILTER (is_first) OVER (PARTITION BY agent_id ORDER BY position) AS number
+        SELECT *, sum(is_first::INT) OVER (PARTITION BY agent_id ORDER BY position) AS number
         FROM (
             SELECT *, CASE WHEN state = 'watched' THEN {'only': only_dispositions, 'since': calls_since} END AS scope,
                 (state, scope) IS DISTINCT FROM lag((state, scope)) OVER (PARTITION BY agent_id ORDER BY position)

@@ -33,12 +33,14 @@ def check_csv(bag: Path, info: layout.Info, verdict: Verdict) -> None:
 def _spells(cell: str, value: object, is_json: bool) -> bool:
     if value is None:
         return cell == "" or (is_json and cell == "null")
+    if isinstance(value, int | float) and cell == str(value).lower():
+        return True
     if isinstance(value, str) and _GUARD.sub("", cell) == _GUARD.sub("", value):
         return True
     if isinstance(value, str) and not is_json:
         return False
     try:
-        return cell == str(value) if type(value) is int else _bare(json.loads(cell)) == _bare(value)
+        return _bare(json.loads(cell)) == _bare(value)
     except ValueError:
         return False
 

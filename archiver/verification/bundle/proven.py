@@ -12,11 +12,13 @@ import msgspec
 
 from archiver.store.entries import Entry
 from archiver.store.records import Record, to_arrow
+from archiver.tables import engine
 from archiver.tables.definitions import declarations
 from archiver.tables.derive import Deriver
 from archiver.tables.sources import Sources
 from archiver.tables.views import Views
 from archiver.verification.bundle import layout
+from archiver.verification.bundle.on_disk import keep_on_disk
 from archiver.verification.proofs import AnyProof, Inclusion, Proof
 from archiver.verification.report import Verdict
 
@@ -37,7 +39,8 @@ def create_views(
     scratch: Path,
     verdict: Verdict,
 ) -> None:
-    """The view that the bundle's rows are from, over nothing but the records whose proofs hold."""
+    """Makes `proven`: the view that the bundle's rows are from, over nothing but the records whose proofs hold."""
+    engine.make_repeatable(connection)  # One thread needs the least memory.
     definitions = io.BytesIO()
     with closing(Deriver(lambda name: scratch / f"{name}-{uuid.uuid4().hex}")) as deriver:
         batch: list[Record] = []
@@ -59,6 +62,8 @@ def create_views(
     derived = {table: [path] for table, path in paths.items()}
     sources = Sources(scratch, {}, [], entries[info.entry].unread, derived=derived)
     Views(connection, sources, info.snapshot).create([layout.VIEWS[info.table], "disposition_versions"])
+    rows = f"FROM {layout.VIEWS[info.table]} ORDER BY record_seq"
+    keep_on_disk(connection.execute, "proven", rows, scratch / "proven.parquet")
 
 
 def read_withheld(bag: Path, entries: dict[int, Entry], verdict: Verdict) -> dict[int, Withheld]:

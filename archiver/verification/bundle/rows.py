@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,10 @@ _DEFINED_KEYS = """
     SELECT defined ->> 'id', defined ->> 'key'
     FROM (SELECT unnest(definition -> '$.values[*]') AS defined FROM disposition_versions)
 """
-_ROWS_AT_ONCE = 1000
+_REPEATED = """
+    SELECT max(line) FROM cited WHERE record_seq IS NOT NULL GROUP BY record_seq, value_id HAVING count(*) > 1 LIMIT 10
+"""
+_BYTES_AT_ONCE = 4 << 20
 
 
 @dataclass
@@ -45,16 +47,16 @@ def check_rows(
 ) -> Tally:
     name, tally = layout.rows_file(info.table, "jsonl"), Tally()
     defined = set(connection.sql(_DEFINED_KEYS).fetchall())
-    pairs = zip(read_rows(bag, info), _proven_rows(connection, bag / name, layout.VIEWS[info.table]), strict=True)
-    for number, (row, (proven, is_repeated)) in enumerate(pairs, 1):
-        if is_repeated:
-            verdict.fail(f"{name}, line {number} repeats another row.")
+    for number, (row, proven) in enumerate(_beside_proven_rows(connection, bag / name), 1):
         if row.get("captured") is False:
             tally.without_record += 1
             expected = dict.fromkeys((*_OF_A_CAPTURED_REVISION, "record_seq"))
         elif "text" in info.redacted and row["record_seq"] in withheld:
             tally.withheld += 1
             expected = _of_a_withheld_record(row, withheld[row["record_seq"]])
+        elif proven is row:  # Spelled alike, which is usual, and quicker to see.
+            tally.matched += 1
+            expected = {}
         elif proven:
             tally.matched += 1
             expected = {column: proven.get(column, "no such column") for column in row}
@@ -71,6 +73,8 @@ def check_rows(
         for column, value in expected.items():
             if not _is_same(row[column], value):
                 verdict.fail(f"{name}, line {number}: {column} is not what the signed record says.")
+    for (number,) in connection.sql(_REPEATED).fetchall():
+        verdict.fail(f"{name}, line {number} repeats another row.")
     return tally
 
 
@@ -105,34 +109,35 @@ def _beyond_proof(proven: Row, info: layout.Info) -> list[str]:
     return [*columns, *_NOT_IN_LAYOUT_1] if info.layout == 1 else columns
 
 
-def _proven_rows(connection: duckdb.DuckDBPyConnection, path: Path, view: str) -> Iterator[tuple[Row | None, bool]]:
-    """For each line, the proven row of its record and value, and whether an earlier line is of those too."""
+def _beside_proven_rows(connection: duckdb.DuckDBPyConnection, path: Path) -> Iterator[tuple[Row, Row | None]]:
+    """Each row with the proven row of its record and value. It leaves their keys in the table `cited`."""
     connection.execute("CREATE TEMP TABLE cited (line BIGINT, record_seq BIGINT, value_id TEXT)")
+    relation = connection.sql("FROM proven")
+    query = f"""
+        SELECT record_seq, value_id, json_object({", ".join(map(_json_member, relation.columns, relation.types))})::TEXT
+        FROM proven SEMI JOIN (FROM cited WHERE line >= ?) USING (record_seq, value_id)
+    """
+    first = 1
     with path.open("rb") as stream:
-        keys = map(_key_of, count(1), stream)
-        while some := list(islice(keys, 50 * _ROWS_AT_ONCE)):
-            connection.from_arrow(pa.Table.from_pylist(some)).insert_into("cited")
-    relation = connection.sql(f"FROM {view}")
-    cells = ", ".join(map(_json_member, relation.columns, relation.types))
-    found = connection.execute(f"""
-        SELECT CASE WHEN proven.record_seq IS NOT NULL THEN json_object({cells})::TEXT END, is_repeated
-        FROM (
-            SELECT *, record_seq IS NOT NULL AND line > min(line) OVER alike AS is_repeated
-            FROM cited WINDOW alike AS (PARTITION BY record_seq, value_id)
-        )
-        LEFT JOIN {view} AS proven USING (record_seq, value_id)
-        ORDER BY line
-    """)
-    while batch := found.fetchmany(_ROWS_AT_ONCE):
-        for text, is_repeated in batch:
-            yield text and json.loads(text), is_repeated
+        while lines := [line.decode().rstrip("\n") for line in stream.readlines(_BYTES_AT_ONCE)]:
+            rows = list(map(json.loads, lines))
+            keys = [(row["record_seq"], row["value_id"]) for row in rows]
+            columns = [range(first, first + len(rows)), *zip(*keys, strict=True)]
+            connection.from_arrow(pa.table(list(map(pa.array, columns)), ["line", "seq", "id"])).insert_into("cited")
+            proven = {(seq, value_id): text for seq, value_id, text in connection.execute(query, [first]).fetchall()}
+            for line, row, key in zip(lines, rows, keys, strict=True):
+                if line == proven.get(key):
+                    yield row, row
+                else:
+                    _refuse_repeated_columns(line, row)
+                    yield row, json.loads(proven[key]) if key in proven else None
+            first += len(rows)
 
 
-def _key_of(number: int, line: bytes) -> Row:
-    members = json.loads(line, object_pairs_hook=list)
-    if len(row := dict(members)) < len(members):  # Readers differ on which of the two counts.
-        raise ValueError(f"line {number} has a column twice")
-    return {"line": number, "record_seq": row["record_seq"], "value_id": row["value_id"]}
+def _refuse_repeated_columns(line: str, row: Row) -> None:
+    """Readers differ on which of the two counts."""
+    if len(row) < len(json.loads(line, object_pairs_hook=list)):
+        raise ValueError("a row has a column twice")
 
 
 def _json_member(column: str, kind: Any) -> str:
