@@ -1,8 +1,7 @@
 -- The call's own, and the wider ones that are still open and may hide something of it.
--- An unconfirmed absence hides nothing: the story has it, if it is this call's.
 SELECT observed_at AS time, * FROM gaps
 WHERE call_id = $call OR (
-    call_id IS NULL AND is_open AND kind <> 'unconfirmed'
+    call_id IS NULL AND is_open
     AND coalesce(list_contains($owners::TEXT[], coalesce(test_run_id, disposition_id, agent_id)), true)
 )
 ORDER BY record_seq
