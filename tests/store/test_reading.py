@@ -1,5 +1,6 @@
 """An archive opens wherever it is, whatever state its caches are in."""
 
+import json
 import os
 import shutil
 import stat
@@ -12,8 +13,9 @@ import pytest
 
 import archiver
 from archiver.repository import repository, table_publisher
-from archiver.store.entries import entry_path
+from archiver.store.entries import NAMESPACE, entry_path
 from archiver.store.log import Log
+from archiver.store.signing import SigningKey
 from archiver.tables import manifest
 from tests.project import run_cli
 from tests.truth import assert_level, held_in, shown_by
@@ -65,7 +67,9 @@ def test_readers_answer_rightly_and_write_nothing_and_the_next_snapshot_mends(ca
     assert_level(captured)
     assert captured.run("export", "jsonl", "-o", "-").stdout.count("\n") == 2
     captured.run("status")
-    assert captured.json("verify")["verdicts"]["tables"]["result"] == ("passed" if tables == "current" else "reported")
+    # With the config, verify would also note its outcome for `status`.
+    verdicts = json.loads(run_cli("verify", root, "--signers", captured.signers, "--json").stdout)["verdicts"]
+    assert verdicts["tables"]["result"] == ("passed" if tables == "current" else "reported")
     assert state() == before
     captured.snapshot()
     assert captured.json("verify")["verdicts"]["tables"]["result"] == "passed"
@@ -142,6 +146,14 @@ def test_files_are_merged_as_they_pile_up_and_the_old_ones_go_after_a_day(projec
 
 def test_a_newer_format_is_refused_by_name(captured):
     head = captured.archive / entry_path(1)
-    head.write_bytes(head.read_bytes().replace(b'"format":2', b'"format":3'))
+    newer = head.read_bytes().partition(b"\n")[0].replace(b'"format":2', b'"format":3')
+    head.write_bytes(SigningKey.load(captured.directory / "keys/signing_key").sign_document(newer, NAMESPACE))
     for command in (TRAIL, ("snapshot",)):
         assert "archive format 3" in captured.run(*command, code=1).stderr
+
+
+def test_a_flipped_bit_that_claims_a_newer_format_is_damage_and_is_mended(captured):
+    head = captured.archive / entry_path(1)
+    head.write_bytes(head.read_bytes().replace(b'"format":2', b'"format":3'))
+    assert "put back from its spare" in captured.run("snapshot", code=3).stderr
+    captured.run("verify")
