@@ -164,10 +164,10 @@ class TablesCheck:
                 "match their signed hashes, but were not compared with the records; nor was archive.duckdb."
             )
         if not self._extent.has_every_record:
-            rest = "and archive.duckdb say" if self._extent.has_the_rest else "say"
-            unread = "The other tables" if self._extent.has_the_rest else "The other tables and archive.duckdb"
+            database_was = "passed too" if self._extent.has_the_rest else "was left unread too"
             return self.verdict.conclude(
-                f"The tables of those records {rest} what they say. {unread} were left unread."
+                "The table files that come from those records alone say what the records say. "
+                f"The others were left unread. archive.duckdb {database_was}."
             )
         return self.verdict.conclude("tables/ and archive.duckdb say what the records say.")
 

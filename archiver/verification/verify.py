@@ -159,14 +159,14 @@ def _what_is_intact(extent: Extent) -> str:
         return "{entries:,} log entries and {records:,} records are intact, up to snapshot {snapshot}."
     if extent.slice:
         return (
-            f"Slice {extent.slice.number} of {extent.slice.of}: "
-            "{entries:,} log entries and {records_read:,} of {records:,} records are intact, up to snapshot "
-            "{snapshot}. The other records were left unread, for the other slices."
+            f"Slice {extent.slice.number} of {extent.slice.of} is intact: "
+            "the whole log, up to snapshot {snapshot}, and {records_read:,} of the {records:,} records. "
+            "The others were left unread, for the other slices."
         )
     return (
-        "The newest {entries_read:,} of {entries:,} log entries and {records_read:,} of {records:,} records are "
-        "intact, up to snapshot {snapshot}. The rest, and the timestamps, were left unread, so neither damage to them "
-        "nor a new record that misnames its older version would show."
+        "What came after the checkpoint is intact, up to snapshot {snapshot}. That took reading {entries_read:,} of "
+        "{entries:,} log entries and {records_read:,} of {records:,} records. The rest, and the timestamps, were left "
+        "unread, so neither damage to them nor a new record that misnames its older version would show."
     )
 
 

@@ -51,7 +51,7 @@ def test_since_a_checkpoint_it_reads_what_came_after_and_nothing_else(corrected,
             assert report.outcome == ("failed" if is_new else "passed"), path
     chain = corrected.json("verify", "--since-checkpoint", checkpoint)["verdicts"]["chain"]
     assert chain["facts"]["records_read"] == log.head.records.end - log.entry(3).records.end
-    assert "The newest 3 of 6 log entries" in chain["summary"] and "left unread" in chain["summary"]
+    assert "3 of 6 log entries" in chain["summary"] and "left unread" in chain["summary"]
     assert not (corrected.archive / "jobs/verify.json").exists()
 
 
