@@ -91,9 +91,10 @@ def test_sigterm_after_the_commit_says_that_the_snapshot_is_stored(project, monk
     def meet_the_signal(*_):
         if not in_a_query:
             signal.raise_signal(signal.SIGTERM)
-        with duckdb.connect() as connection:
+        # With more threads, DuckDB waits for the task that another has begun, and this query is one long task.
+        with duckdb.connect(config={"threads": 1}) as connection:
             threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGTERM)).start()
-            connection.sql("SELECT sum(hash(i)) FROM range(1_000_000_000_000) t(i)").fetchall()
+            connection.sql("SELECT sum(hash(i)) FROM range(20_000_000_000) t(i)").fetchall()
 
     project.configure('[[export]]\nexporter = "mirror"\noutput = "mirror"')
     with monkeypatch.context() as patch:
