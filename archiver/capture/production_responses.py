@@ -37,7 +37,7 @@ class Findings(NamedTuple):
     dropped: list[str]
     """Those with a run that is now marked missing."""
     without_run: list[str]
-    """Those that have no run at all, or lack one that is expected."""
+    """Those that have no run at all, or lack one that others have."""
 
 
 def store_response(
@@ -86,8 +86,10 @@ def store_response(
 
 
 def _without_run(agent: Agent, asked: list[str], shown: set[RunIdentity]) -> list[str]:
+    """A disposition that scored none of these calls is no surprise: they are most likely older than it is."""
     with_run = {call_id for call_id, _ in shown}
-    for disposition in map(id_digest, {*agent.expected.voice, *agent.expected.text}):
+    expected = set(map(id_digest, [*agent.expected.voice, *agent.expected.text]))
+    for disposition in expected & {disposition for _, disposition in shown}:
         with_run = {call_id for call_id in with_run if (call_id, disposition) in shown}
     return [call_id for call_id in asked if call_id not in with_run]
 

@@ -49,6 +49,12 @@ def test_runs_left_out_of_the_first_answer_about_old_calls_are_asked_for_again(p
     assert_level(project)
 
 
+def test_calls_from_before_a_second_disposition_are_no_surprise(project, org, busy):
+    org.add_disposition(busy.agent, values=1)
+    project.snapshot_after()
+    assert backlog(project) == 0
+
+
 def test_a_deletion_that_bland_keeps_to_is_believed_and_stops_costing_requests(project, org, seeded):
     project.snapshot()
     org.delete_call(seeded.calls[0])
