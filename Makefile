@@ -1,5 +1,7 @@
 # Every target sets up what it needs, in .venv.
-PYTHON ?= python3
+PYTHON ?= python3.15
+# dlt, which the benchmarks compare with, has no release for 3.15.
+PEER_PYTHON ?= python3.14
 BIN := .venv/bin
 
 .PHONY: demo test lint docs soak bench spark
@@ -44,7 +46,7 @@ $(BIN)/python:
 	touch $@ .venv/installed
 
 .venv-bench/installed: benchmarks/requirements.txt
-	$(PYTHON) -m venv .venv-bench
+	$(PEER_PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet --requirement $<
 	touch $@
 

@@ -1,17 +1,52 @@
-"""The public API, which `archiver.api` lists. It loads on first use, so that `archiver --help` stays quick."""
+"""Every public name: docs/python.md shows each. They load on first use, so that `archiver --help` stays quick."""
 
-from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
+lazy from archiver.errors import ArchiverError, CheckFailedError, PartlyDoneError, UsageError
+lazy from archiver.export.bundle.writing import write_bundle
+lazy from archiver.export.formats import batches, write_csv, write_jsonl
+lazy from archiver.export.hooks import hookimpl
+lazy from archiver.export.job import Export, Exporter
+lazy from archiver.export.selection import Selection
+lazy from archiver.queries.archive import Archive, open_archive
+lazy from archiver.queries.compare import Comparison, compare
+lazy from archiver.repository.replication.storage import Storage, StoredCopy
+lazy from archiver.store.signers import Signer
+lazy from archiver.tables.engine import sql_identifier, sql_literal
+lazy from archiver.text import harmless, plural
+lazy from archiver.times import utc_now
+lazy from archiver.verification.bundle.checking import verify_bundle
+lazy from archiver.verification.coverage import Coverage, read_coverage
+lazy from archiver.verification.report import Report, Verdict
+lazy from archiver.version import VERSION
 
-if TYPE_CHECKING:
-    from archiver.api import *  # noqa: F403
-else:
-
-    def __getattr__(name: str) -> object:
-        # Python also asks here for a submodule before it imports one.
-        if not find_spec(f"archiver.{name}"):
-            api = import_module("archiver.api")
-            if name == "__all__" or name in api.__all__:
-                return getattr(api, name)
-        raise AttributeError(f"module 'archiver' has no attribute {name!r}")
+__all__ = [
+    "VERSION",
+    "Archive",
+    "ArchiverError",
+    "CheckFailedError",
+    "Comparison",
+    "Coverage",
+    "Export",
+    "Exporter",
+    "PartlyDoneError",
+    "Report",
+    "Selection",
+    "Signer",
+    "Storage",
+    "StoredCopy",
+    "UsageError",
+    "Verdict",
+    "batches",
+    "compare",
+    "harmless",
+    "hookimpl",
+    "open_archive",
+    "plural",
+    "read_coverage",
+    "sql_identifier",
+    "sql_literal",
+    "utc_now",
+    "verify_bundle",
+    "write_bundle",
+    "write_csv",
+    "write_jsonl",
+]

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Background:
@@ -14,7 +11,7 @@ class Background:
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._job: Future[None] | None = None
 
-    def run(self, job: Callable[[T], None], argument: T) -> None:
+    def run[T](self, job: Callable[[T], None], argument: T) -> None:
         self.wait()
         self._job = self._thread.submit(job, argument)
 

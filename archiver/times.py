@@ -47,7 +47,7 @@ def seconds_of(text: object) -> float | None:
     """One of Bland's times, in seconds since 1970; None if it is anything else."""
     try:
         moment = datetime.fromisoformat(text)  # type: ignore[arg-type]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
     return (moment if moment.tzinfo else as_utc(moment)).timestamp()
 

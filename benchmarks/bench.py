@@ -38,7 +38,7 @@ class Capture:
 class Bench:
     """One workload. Each costly thing is made when a scenario first asks for it, and then kept."""
 
-    def __init__(self, workload: Workload, settings: Settings, others: Callable[[Workload], "Bench"]) -> None:
+    def __init__(self, workload: Workload, settings: Settings, others: Callable[[Workload], Bench]) -> None:
         self.workload = workload
         self.settings = settings
         self.at = others

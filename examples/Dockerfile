@@ -1,6 +1,6 @@
 # From the top of the repository:  docker build -f examples/Dockerfile -t archiver .
 # This image has not been built by the project. Its tests run archiver under the same conditions: see docs/operations.md.
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY pyproject.toml README.md /src/
 COPY archiver /src/archiver
 COPY plugins /src/plugins

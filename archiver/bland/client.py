@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property, partial
-from typing import TypeVar
 from urllib.parse import urlencode
 
 import httpx
@@ -31,7 +30,6 @@ from archiver.errors import UsageError, without_secrets
 from archiver.jsontext import nests_deeper_than, without_lone_surrogates
 from archiver.version import VERSION
 
-T = TypeVar("T")
 Query = dict[str, str | int]
 
 MOST_RESPONSE_BYTES = 64 << 20
@@ -52,7 +50,7 @@ logger = logging.getLogger(__name__)
 class _Complaint(msgspec.Struct):
     message: str = ""
     error: object = None
-    errors: "list[_Complaint] | None" = None
+    errors: list[_Complaint] | None = None
 
 
 def check_base_url(text: str) -> httpx.URL:
@@ -126,7 +124,7 @@ class Client:
         if "_http" in vars(self):
             await self._http.aclose()
 
-    async def get(self, path: str, query: Query, parse: Callable[[bytes], T], attempts: int | None = None) -> T:
+    async def get[T](self, path: str, query: Query, parse: Callable[[bytes], T], attempts: int | None = None) -> T:
         """An answer that `parse` cannot decode is a fault of the moment, never an empty result."""
         began = time.monotonic()
         retrying = tenacity.AsyncRetrying(
@@ -160,12 +158,12 @@ class Client:
         try:
             async with asyncio.timeout(_PROBE_SECONDS):
                 msgspec.json.decode(await self._download("/v2/agents", {"limit": 1}), type=msgspec.Raw)
-        except (BlandError, TimeoutError, msgspec.DecodeError):
+        except BlandError, TimeoutError, msgspec.DecodeError:
             return True
         self._last_answer = time.monotonic()
         return False
 
-    async def _attempt(self, path: str, query: Query, parse: Callable[[bytes], T]) -> T:
+    async def _attempt[T](self, path: str, query: Query, parse: Callable[[bytes], T]) -> T:
         async with self._slots:
             body = await self._download(path, query)
         if len(self._key) >= _SHORTEST_REAL_KEY:
@@ -213,7 +211,7 @@ class Client:
         try:
             complaint = msgspec.json.decode(without_lone_surrogates(body), type=_Complaint)
             complaint = (complaint.errors or [complaint])[0]
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
             complaint = _Complaint()
         reason = self._scrub(complaint.message)
         message = f"Bland answered {status}" + (f" ({reason})." if reason else ".")

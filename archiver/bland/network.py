@@ -88,7 +88,7 @@ def _exempts(entry: str, server: httpx.URL) -> bool:
 def _proxy(variable: str, value: str) -> httpx.Proxy:
     try:
         url = httpx.URL(value if "://" in value else f"http://{value}")
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         url = httpx.URL()
     if url.scheme not in _PROXY_SCHEMES or not url.host or not 0 <= (url.port or 0) <= 65535:
         # Its value is not shown, since it may hold a password.

@@ -15,7 +15,7 @@ _LONGEST_SPACING_SECONDS = 2.0
 def parse_http_date(header: str) -> datetime | None:
     try:
         return as_utc(parsedate_to_datetime(header))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -6,14 +6,13 @@ Unknown fields and unknown enum values pass everywhere.
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import UNSET, Meta, Struct
 
 from archiver.jsontext import without_lone_surrogates
 
-T = TypeVar("T")
 Id = Annotated[str, Meta(min_length=1, max_length=500)]
 MOST_REVISION_NUMBER = 100_000
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -39,13 +38,13 @@ def normal_call_id(call_id: str) -> str:
 decoder_of: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
-def read(body: bytes, shape: type[T]) -> T | None:
+def read[T](body: bytes, shape: type[T]) -> T | None:
     """None if the body lacks what identifies such an object."""
     try:
         if not body.isascii():
             body.decode()  # msgspec checks only the text that it keeps.
         found: T = decoder_of(shape).decode(without_lone_surrogates(body))
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return None
     return found
 

@@ -66,7 +66,7 @@ class Discovery:
                 raise WrongOrganizationError(f"The API key belongs to organization {min(theirs)}. {advice}")
             try:
                 await self.bland.members(min(ours))
-            except (ForbiddenError, NotFoundError):
+            except ForbiddenError, NotFoundError:
                 raise WrongOrganizationError(f"The API key shows no agent and no member of ours. {advice}") from None
         return min(theirs or ours, default=None)
 

@@ -26,7 +26,7 @@ MOST_RANGES = 64
 class CallGroup:
     """All the calls that a queue has between two places. They fit in one request."""
 
-    queue: "Queue"
+    queue: Queue
     call_ids: list[str]
     places: Ranges
     """As they were waiting when the group was made. A response may add others between them, which stay."""

@@ -7,7 +7,7 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
@@ -24,9 +24,6 @@ from archiver.capture.record_keys import context_of, key_of
 from archiver.index.versions import Stored
 from archiver.repository.repository import Repository
 from archiver.store.records import Draft
-
-T = TypeVar("T")
-HasId = TypeVar("HasId", bound=shapes.Identified | shapes.Agent)
 
 
 class NewCall(NamedTuple):
@@ -47,7 +44,7 @@ class Recorder:
 
     # Objects that Bland gave
 
-    def store_children(
+    def store_children[HasId: shapes.Identified | shapes.Agent](
         self, kind: str, bodies: list[bytes], shape: type[HasId], owner: Where, whole: bool
     ) -> list[HasId]:
         """Store a list of an owner's objects. If it is `whole`, those that it leaves out are missing."""
@@ -119,7 +116,7 @@ class Recorder:
 
     # Items that do not say what they are
 
-    def identify(self, kind: str, bodies: Iterable[bytes], shape: type[T], where: Where) -> list[tuple[T, bytes]]:
+    def identify[T](self, kind: str, bodies: Iterable[bytes], shape: type[T], where: Where) -> list[tuple[T, bytes]]:
         """The items that say what they are. The bytes of the rest are kept, and a gap names each."""
         found = []
         for body in bodies:
@@ -147,7 +144,7 @@ class Recorder:
     def note(self, kind: str, owner: Where, facts: object) -> None:
         note(self._repository, kind, key_of(*owner), owner, facts)
 
-    def stored_children(self, kind: str, shape: type[T], owner: Where) -> list[tuple[T, Stored]]:
+    def stored_children[T](self, kind: str, shape: type[T], owner: Where) -> list[tuple[T, Stored]]:
         """For the kinds that the index keeps whole."""
         found = []
         for stored in self.versions.under(kind, key_of(*owner)).values():

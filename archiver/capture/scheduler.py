@@ -21,7 +21,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import TypeVar
 
 from archiver.bland.api import MOST_CALL_IDS
 from archiver.capture.agents import Agent
@@ -31,7 +30,6 @@ from archiver.capture.queues import Queue, QueueName, Request, in_shared_request
 from archiver.index.calls import PHASE_SHIFT, PHASES, CallFilter, Calls, position
 from archiver.ranges import EVERYTHING, NO_END
 
-T = TypeVar("T")
 RECHECKS: tuple[QueueName, ...] = ("unfinished", "young", "ended", "doubted", "rolling")
 
 _MINUTE, _HOUR = 60, 3600
@@ -143,7 +141,7 @@ class Scheduler:
 
         return in_turns([requests_of(agent) for agent in self._rotated(list(agents))])
 
-    def _rotated(self, things: list[T]) -> list[T]:
+    def _rotated[T](self, things: list[T]) -> list[T]:
         """Where the budget does not reach round, each gets to go first."""
         first = self._progress.captures % max(1, len(things))
         return things[first:] + things[:first]

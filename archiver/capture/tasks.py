@@ -2,9 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 async def together(*jobs: Awaitable[None]) -> None:
@@ -17,7 +14,7 @@ async def together(*jobs: Awaitable[None]) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def for_each(items: Iterable[T], job: Callable[[T], Awaitable[None]], workers: int) -> None:
+async def for_each[T](items: Iterable[T], job: Callable[[T], Awaitable[None]], workers: int) -> None:
     """Takes an item only when a worker is free, so `items` may be endless, or depend on what is done."""
     remaining = iter(items)
 

@@ -1,6 +1,5 @@
 import asyncio
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
@@ -13,9 +12,8 @@ from archiver.cli.printing import say, show
 from archiver.config import BlandSettings
 from archiver.errors import PartlyDoneError, keep_secret
 from archiver.text import plural
-
-if TYPE_CHECKING:
-    from archiver.retention.phone_search import Findings
+lazy from archiver.retention.phone_numbers import PhoneNumber
+lazy from archiver.retention.phone_search import Findings, PhoneSearch
 
 _LONGEST_NUMBER = 250
 
@@ -43,10 +41,7 @@ def command(locations: Locations, phone: str) -> None:
         raise PartlyDoneError(f"Text conversations could not be searched. {found.conversations_refused}")
 
 
-async def _search(settings: BlandSettings, phone: str) -> "Findings":
-    from archiver.retention.phone_numbers import PhoneNumber  # Its tables are slow to load.
-    from archiver.retention.phone_search import PhoneSearch
-
+async def _search(settings: BlandSettings, phone: str) -> Findings:
     number = PhoneNumber(phone)
     for spelling in number.spellings():
         keep_secret(spelling)  # Bland's errors may quote what it was asked.

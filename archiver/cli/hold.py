@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import click
 import msgspec
@@ -20,7 +20,6 @@ from archiver.store.entries import Entry
 from archiver.text import plural
 from archiver.times import format_time, parse_time
 
-Plan = TypeVar("Plan")
 _reason_option = click.option("--reason", required=True, metavar="TEXT", help="Why. It is kept for ever.")
 _SUMMARY = """
     name, CASE WHEN in_force THEN 'in force' ELSE 'released' END AS state,
@@ -141,7 +140,7 @@ def _attribution(by: str | None, reason: str) -> Attribution:
     return Attribution.of(by, reason)
 
 
-def _change(
+def _change[Plan](
     locations: Locations, yes: bool, plan: Callable[[Search], Plan], commit: Callable[[Repository, Plan], Entry]
 ) -> tuple[Plan, int | None, list[str]]:
     """Returns the plan, the entry if it was carried out, and what went wrong with any mirror."""

@@ -28,6 +28,10 @@ from archiver.errors import (
     nearest_hint,
 )
 from archiver.version import VERSION
+lazy from archiver.cli.context import Locations
+lazy from archiver.cli.diagnostics import traceback_of, verbose_logging
+lazy from archiver.cli.printing import say
+lazy from archiver.export.plugins import load_plugins
 
 _COMMANDS = {
     "demo": "Run the whole job against a simulated Bland API.",
@@ -70,8 +74,6 @@ class _Commands(click.Group):
         if cmd_name in _COMMANDS:
             command: click.Command = import_module(f"archiver.cli.{cmd_name.replace('-', '_')}").command
             return command
-        from archiver.export.plugins import load_plugins
-
         added = load_plugins().commands
         if cmd_name not in added and not cmd_name.startswith("-") and not ctx.resilient_parsing:
             hint = nearest_hint(cmd_name, [*_COMMANDS, *added], "")
@@ -104,8 +106,6 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None
         except (ArchiverError, OSError, MemoryError) as error:
-            from archiver.cli.printing import say
-
             if error.__cause__ or not isinstance(error, ArchiverError):
                 logging.getLogger(__name__).debug("The error came from here:", exc_info=error)
             if message := describe(error):
@@ -126,9 +126,6 @@ def _refuse_repeated_options(command: click.Command, ctx: click.Context, args: l
 
 
 def _show_unexpected(kind: type[BaseException], error: BaseException, traceback: object, verbose: bool) -> None:
-    from archiver.cli.diagnostics import traceback_of
-    from archiver.cli.printing import say
-
     if is_interruption(error):
         say("Aborted!")  # As click says it.
         return
@@ -162,12 +159,8 @@ def main(ctx: click.Context, config: Path | None, archive: Path | None, verbose:
 
     Start with `archiver demo`, or with `archiver init` and `archiver snapshot`.
     """
-    from archiver.cli.context import Locations
-
     ctx.obj = Locations(config, archive)
     if verbose:
-        from archiver.cli.diagnostics import verbose_logging
-
         ctx.with_resource(verbose_logging())
         logging.getLogger(__name__).info("archiver %s: %s", VERSION, ctx.invoked_subcommand)
     if threading.current_thread() is threading.main_thread():

@@ -11,10 +11,13 @@ from decimal import Decimal
 import click
 import duckdb
 import msgspec
+lazy from rich.cells import cell_len
 
 from archiver.queries.archive import query_errors
 from archiver.text import harmless
 from archiver.times import format_time
+lazy from archiver.export.formats import write_csv, write_jsonl
+lazy from archiver.export.output import standard_output
 
 _MOST_TABLE_ROWS = 1000
 _NARROWEST_COLUMN = 16
@@ -72,8 +75,6 @@ def cell_text(value: object) -> str:
 
 def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Nothing is cut. On a terminal, long cells wrap, and rows too wide for that are shown as lists."""
-    from rich.cells import cell_len  # Slow to load, and a snapshot prints no table.
-
     names, texts = [harmless(name) for name in columns], [[cell_text(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(names, *texts, strict=True)]
     room = terminal_width() - 2 * (len(names) - 1) if sys.stdout.isatty() else sys.maxsize
@@ -120,9 +121,6 @@ def show_rows(rows: duckdb.DuckDBPyRelation, row_format: str) -> None:
             say(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown. --format csv, json or jsonl gives them all.")
         return
     # These load Arrow, which a query that is shown as a table does without.
-    from archiver.export.formats import write_csv, write_jsonl
-    from archiver.export.output import standard_output
-
     if row_format == "csv":
         write_csv(rows, standard_output(), bom=False)
     else:

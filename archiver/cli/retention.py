@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
+lazy from rich.console import Console
+lazy from rich.progress import Progress as Bar
 
 from archiver.call_ids import read_call_ids
 from archiver.cli.printing import say
@@ -14,9 +16,8 @@ from archiver.errors import UsageError
 from archiver.repository.keys import KeyFiles
 from archiver.repository.repository import Repository
 from archiver.retention.search import Progress, no_progress
-
-if TYPE_CHECKING:
-    from archiver.export.scheduled import ExportResult
+lazy from archiver.export.schedule import follows_erasures, name_of
+lazy from archiver.export.scheduled import ExportResult, run_mirrors
 
 _MOST_CALLS = 30_000
 """What is known of each call is in memory at once, and this keeps an erasure under 400 MB."""
@@ -58,9 +59,6 @@ def progress_bar() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield no_progress
         return
-    from rich.console import Console  # Slow to load.
-    from rich.progress import Progress as Bar
-
     with Bar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Opening the archive", total=None)
         yield lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total)
@@ -71,12 +69,10 @@ def update_followers(repository: Repository, progress: Progress) -> None:
     repository.update_followers()
 
 
-def update_mirrors(config: Config, progress: Progress) -> list["ExportResult"]:
+def update_mirrors(config: Config, progress: Progress) -> list[ExportResult]:
     """Call it without the lock. Until a mirror has run, a restore from it would undo what was just done."""
     if not config.exports:
         return []
-    from archiver.export.scheduled import run_mirrors  # Loads the plugins.
-
     progress("Bringing the mirrors level", 0, 1)
     return run_mirrors(config)
 
@@ -85,8 +81,6 @@ def outputs_out_of_reach(config: Config | None) -> list[str]:
     """What each scheduled export that is no mirror has written, and may still hold."""
     if not config or not config.exports:
         return []
-    from archiver.export.schedule import follows_erasures, name_of
-
     places = []
     for export in config.exports:
         if not follows_erasures(export):

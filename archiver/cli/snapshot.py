@@ -1,9 +1,10 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
+lazy from rich.console import Console
 
 from archiver.bland.api_key import read_api_key
 from archiver.call_ids import read_call_ids
@@ -17,9 +18,7 @@ from archiver.export.schedule import forget_removed_exports
 from archiver.repository import job_history
 from archiver.store.entries import NewerFormatError
 from archiver.store.log import NoArchiveError
-
-if TYPE_CHECKING:
-    from archiver.export.scheduled import ExportResult
+lazy from archiver.export.scheduled import ExportResult, run_after_a_failure, run_scheduled
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -78,10 +77,8 @@ def _take(config: Config, full: bool, call_ids: list[str], quiet: bool) -> Outco
     try:
         with job_history.recording_failure(config.archive, job_history.SNAPSHOT), _progress_line(not quiet) as report:
             outcome = take_snapshot(config, read_api_key(), full, call_ids, report)
-    except (CheckFailedError, NewerFormatError, NoArchiveError):
+    except CheckFailedError, NewerFormatError, NoArchiveError:
         if config.exports:
-            from archiver.export.scheduled import run_after_a_failure
-
             run_after_a_failure(config, with_mirrors=False)
         raise
     if outcome.status == "complete":
@@ -89,16 +86,14 @@ def _take(config: Config, full: bool, call_ids: list[str], quiet: bool) -> Outco
     return outcome
 
 
-def _run_exports(config: Config, outcome: Outcome) -> list["ExportResult"]:
+def _run_exports(config: Config, outcome: Outcome) -> list[ExportResult]:
     forget_removed_exports(config)
     if not config.exports or any(problem.code == "interrupted" for problem in outcome.problems):
         return []
     try:
-        from archiver.export import scheduled  # A snapshot without exports starts sooner without it.
-
         if outcome.error:
-            return scheduled.run_after_a_failure(config, with_mirrors=True)
-        return scheduled.run_scheduled(config)
+            return run_after_a_failure(config, with_mirrors=True)
+        return run_scheduled(config)
     except BaseException as error:
         if not is_interruption(error):
             raise
@@ -111,12 +106,12 @@ def _counted(counts: Mapping[str, int]) -> str:
     return "{new:,} new, {changed:,} changed, {missing:,} missing; {requests:,} requests".format_map(counts)
 
 
-def _problems(outcome: Outcome, exports: list["ExportResult"]) -> list[dict[str, str]]:
+def _problems(outcome: Outcome, exports: list[ExportResult]) -> list[dict[str, str]]:
     problems = [{"code": p.code, "message": p.message, **p.where.ids()} for p in outcome.problems]
     return problems + [{"code": "export_failed", "message": done.message} for done in exports if not done.ok]
 
 
-def _show_json(outcome: Outcome, problems: list[dict[str, str]], exports: list["ExportResult"]) -> None:
+def _show_json(outcome: Outcome, problems: list[dict[str, str]], exports: list[ExportResult]) -> None:
 
     result = {"snapshot": outcome.snapshot, "status": outcome.status, "counts": outcome.counts}
     show_json({**result, "problems": problems, "exports": exports})
@@ -128,7 +123,5 @@ def _progress_line(shown: bool) -> Iterator[Callable[[Mapping[str, int]], None]]
     if not (shown and sys.stderr.isatty()):
         yield lambda counts: None
         return
-    from rich.console import Console
-
     with Console(stderr=True).status("Asking Bland") as status:
         yield lambda counts: status.update(_counted(counts))

@@ -10,6 +10,7 @@ from archiver.monitoring.jobs import Job
 from archiver.monitoring.status import Status, read_status
 from archiver.text import plural
 from archiver.times import format_duration, format_time, parse_duration, utc_now
+lazy from archiver.monitoring.metrics import as_metrics
 
 _GAPS_SHOWN_PER_KIND = 3
 _SHORTFALLS_SHOWN = 10
@@ -30,8 +31,6 @@ def command(locations: Locations, max_age: str | None, as_json: bool, prometheus
     limit = None if max_age is None else parse_duration(max_age)
     status = read_status(locations.archive(), locations.config_if_any(), utc_now(), limit)
     if prometheus:
-        from archiver.monitoring.metrics import as_metrics  # Slow to load.
-
         show(as_metrics(status).removesuffix("\n"))
     elif as_json:
         show_json(status)

@@ -21,7 +21,7 @@ def list_conversations(conversations: list[Json], query: Query, page_size: int) 
             value = _comparable(field, wanted["value"])
             conversations = [row for row in conversations if compare(_comparable(field, row[field]), value)]
         conversations = sorted(conversations, key=lambda row: row[sort_by], reverse=query.get("sortDir") != "asc")
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise bad_request("Invalid filters or sortBy") from None
     page = max(integer(query, "page", 1), 1)
     pagination = {

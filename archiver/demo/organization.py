@@ -5,7 +5,7 @@ from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 from functools import wraps
 from threading import RLock
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 from uuid import UUID, uuid5
 
 from archiver.demo import shapes
@@ -17,13 +17,11 @@ from archiver.times import utc_now
 BACKFILL_REACH = timedelta(days=400)
 
 _ANOTHER_VALUE: Any = object()  # None cannot be the default: JSON null is a value.
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 
 
-def _atomic(change: Callable[Concatenate["Organization", _P], _R]) -> Callable[Concatenate["Organization", _P], _R]:
+def _atomic[**P, R](change: Callable[Concatenate[Organization, P], R]) -> Callable[Concatenate[Organization, P], R]:
     @wraps(change)
-    def locked(self: "Organization", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def locked(self: Organization, /, *args: P.args, **kwargs: P.kwargs) -> R:
         with self.lock:
             return change(self, *args, **kwargs)
 

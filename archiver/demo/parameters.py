@@ -16,7 +16,7 @@ class Refusal(Exception):
 def integer(query: Query, name: str, default: int) -> int:
     try:
         return int(query[name])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return default
 
 

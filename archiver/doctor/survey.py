@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from archiver.bland import shapes
 from archiver.bland.api import MOST_CALL_IDS, Bland, Page
@@ -19,9 +19,6 @@ from archiver.capture.options import is_named
 from archiver.config import CaptureSettings
 from archiver.jsontext import without_lone_surrogates
 from archiver.times import seconds_of
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _MOST_AGENTS_TRIED = 10
 _MOST_AGENTS = 4
@@ -40,7 +37,7 @@ class Seen:
     body: bytes
     fields: dict[str, Any]
 
-    def get(self, kind: type[T], *path: str) -> T | None:
+    def get[T](self, kind: type[T], *path: str) -> T | None:
         found: Any = self.fields
         for name in path:
             found = found.get(name) if isinstance(found, dict) else None
@@ -49,7 +46,7 @@ class Seen:
     def time(self, name: str) -> float | None:
         return seconds_of(self.fields.get(name))
 
-    def children(self, *path: str) -> list["Seen"]:
+    def children(self, *path: str) -> list[Seen]:
         return [seen(self.where, json.dumps(child).encode()) for child in self.get(list, *path) or []]
 
 
@@ -87,7 +84,9 @@ class Survey:
     def found(self, kind: str) -> list[Seen]:
         return self.seen.get(kind, [])
 
-    async def ask(self, kind: str, request: Callable[P, Awaitable[T]], *args: P.args, **options: P.kwargs) -> T | None:
+    async def ask[**P, T](
+        self, kind: str, request: Callable[P, Awaitable[T]], *args: P.args, **options: P.kwargs
+    ) -> T | None:
         """None if it failed. A route that failed is not tried again, since each try can take most of a minute."""
         if self.stopped_by or kind in self.errors:
             return None
@@ -109,7 +108,9 @@ class Survey:
         self.seen[kind] += objects
         return objects
 
-    async def list_again(self, request: Callable[P, Awaitable[Page]], *args: P.args, **options: P.kwargs) -> list[Seen]:
+    async def list_again[**P](
+        self, request: Callable[P, Awaitable[Page]], *args: P.args, **options: P.kwargs
+    ) -> list[Seen]:
         """For a test's own request of a route that the survey has read."""
         return [seen(Where(), body) for body in (await request(*args, **options)).items]
 

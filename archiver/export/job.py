@@ -41,7 +41,7 @@ from archiver.verification.verify import verify_archive
 class Exporter:
     name: str
     help: str
-    run: Callable[["Export"], str | None]
+    run: Callable[[Export], str | None]
     """Does the export. It may return a line for the user, such as "120 rows"."""
     options: Sequence[click.Option] = ()
     trust: Trust = "signed"
@@ -80,7 +80,7 @@ class Export:
         """For an exporter that keeps one copy level from run to run."""
         return Following(self._archive, self.selection)
 
-    def of_every_table(self) -> tuple[dict[str, "Export"], list[str]]:
+    def of_every_table(self) -> tuple[dict[str, Export], list[str]]:
         """This export of each table, and the names of those that a filter or the redaction cannot apply to."""
         if self.selection.table or self.selection.query:
             raise UsageError("Ask either for every table or for one table or query, not both.")

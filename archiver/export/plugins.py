@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import click
 import pluggy
@@ -16,7 +16,6 @@ from archiver.export.job import Exporter
 from archiver.repository.replication.folder import FolderStorage
 from archiver.repository.replication.storage import Storage
 
-T = TypeVar("T", Exporter, click.Command)
 OWN_DISTRIBUTION = "bland-archiver"
 SHARED_OPTIONS = (
     *("output", "table", "query", "at", "since", "until", "agent", "disposition", "call", "call_ids"),
@@ -25,7 +24,7 @@ SHARED_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Provided(Generic[T]):
+class Provided[T: (Exporter, click.Command)]:
     thing: T
     distribution: str
 
@@ -52,7 +51,9 @@ class Plugins:
             for name, provided in sorted(found.items())
         ]
 
-    def _add(self, found: dict[str, Provided[T]], thing: T, kind: str, distribution: str) -> None:
+    def _add[T: (Exporter, click.Command)](
+        self, found: dict[str, Provided[T]], thing: T, kind: str, distribution: str
+    ) -> None:
         name = thing.name or ""
         if name in found:
             first = found[name].distribution

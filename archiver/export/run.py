@@ -83,7 +83,7 @@ def _run_once(exporter: Exporter, export: Export) -> str:
             done = exporter.run(handed)
     except ModuleNotFoundError as error:
         raise UsageError(f"The {exporter.name} exporter needs a package: pip install {error.name}") from error
-    except (ArchiverError, OSError):
+    except ArchiverError, OSError:
         raise
     except (Exception, SystemExit) as error:
         raise ArchiverError(f"The {exporter.name} exporter failed ({type(error).__name__}: {error}).") from error

@@ -111,7 +111,7 @@ def can_apply(archive: Archive, selection: Selection) -> bool:
         _conditions(archive, selection, list(columns_of(archive, source)), time)
         if selection.redact:
             redaction.refuse_unless_redactable(archive, selection.table_name)
-    except (UnfilterableError, redaction.UnredactableError):
+    except UnfilterableError, redaction.UnredactableError:
         return False
     return True
 

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import duckdb
+lazy import pyarrow as pa
 
 from archiver.errors import ArchiverError, DamagedFileError, UsageError, nearest_hint
 from archiver.queries.read_only import lock_settings, refuse_writes
@@ -23,9 +24,6 @@ from archiver.tables.definitions import TableInfo
 from archiver.tables.sources import Sources, find_sources
 from archiver.tables.views import Views
 from archiver.times import as_utc, format_time, parse_time
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 When = int | str | datetime
 Parameters = Sequence[object] | Mapping[str, object]
@@ -137,7 +135,7 @@ class Archive:
             raise UsageError("That statement returns no rows. End with a SELECT.")
         return relation
 
-    def table(self, name: str) -> "pa.Table":
+    def table(self, name: str) -> pa.Table:
         """A whole table, in memory. For a large one, read `sql(...).to_arrow_reader()`."""
         order = self.table_info(name).order
         with self._reading_files():

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
@@ -11,7 +10,6 @@ from archiver.queries.archive import Archive, open_archive
 from archiver.queries.events import Answer, Gap, Revision, Uncaptured, answer_in, from_row, revisions_in
 from archiver.queries.fetch import Row, fetch, sql_text
 
-_T = TypeVar("_T")
 _MEMORY = "256MB"
 RECORDS_AT_ONCE = 40_000
 _THINGS = (
@@ -51,10 +49,10 @@ class Missing(Struct):
     snapshot: int
 
 
-class Section(Struct, Generic[_T]):
+class Section[T](Struct):
     total: int
     left_out: int
-    items: list[_T]
+    items: list[T]
 
 
 class Diff(Struct):
@@ -112,7 +110,7 @@ def _summary(counts: list[Row]) -> dict[str, dict[str, int]]:
     return summary
 
 
-def _section(rows: list[Row], items: list[_T]) -> Section[_T]:
+def _section[T](rows: list[Row], items: list[T]) -> Section[T]:
     total = rows[0]["total"] if rows else 0
     return Section(total, total - len(rows), items)
 

@@ -1,7 +1,7 @@
 """What `history` and `diff` tell of. These shapes are their JSON."""
 
 from datetime import datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 
@@ -9,7 +9,6 @@ from archiver.jsontext import same_json
 from archiver.queries.fetch import Row
 from archiver.times import Moment
 
-_S = TypeVar("_S", bound=Struct)
 Source = Literal["production", "test"]
 Change = Literal["unfinished", "result", "replaced", "missing", "returned"]
 
@@ -113,7 +112,7 @@ class Erased(Event, tag="erased"):
     erased_revisions: int
 
 
-def from_row(shape: type[_S], row: Row, **others: Any) -> _S:
+def from_row[S: Struct](shape: type[S], row: Row, **others: Any) -> S:
     fields = row | others
     return shape(**{name: fields[name] for name in shape.__struct_fields__})
 

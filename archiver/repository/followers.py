@@ -100,7 +100,7 @@ class Followers:
     def save_tables(self, key: SigningKey | None, afresh: bool = False) -> None:
         try:
             self._publish_tables(key, afresh)
-        except (DamagedFileError, duckdb.Error):
+        except DamagedFileError, duckdb.Error:
             self._damage.scrub(every_file=True)
             self._publish_tables(key, afresh)
         finally:

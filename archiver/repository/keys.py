@@ -103,7 +103,7 @@ class KeyFiles:
         signers = self._listed_signers()
         try:
             own = SigningKey.load(self.path).public_key
-        except (UsageError, PermissionError):
+        except UsageError, PermissionError:
             return signers or None
         return signers if any(signer.key == own for signer in signers) else [*signers, Signer(own)]
 

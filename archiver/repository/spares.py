@@ -66,7 +66,7 @@ def fitting_entry(root: Path, number: int, document: bytes) -> Entry | None:
     """The entry in a document, if a sound neighbour on disk shows that it belongs at that number."""
     try:
         entry = read_signed_entry(document, entry_path(number))
-    except (DamagedFileError, NewerFormatError):
+    except DamagedFileError, NewerFormatError:
         return None
     with suppress(DamagedFileError, NewerFormatError):
         following = sound_entry(root, number + 1)

@@ -46,5 +46,5 @@ def refuse_call_ids_in(words: Iterable[str], search: Search, call_ids: Iterable[
 def _login_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # Containers often run as a user with no name.
+    except KeyError, OSError:  # Containers often run as a user with no name.
         return f"uid {os.getuid()}"

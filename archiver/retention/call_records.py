@@ -39,7 +39,7 @@ class CallRecords(Struct, gc=False):
     call_id: str
     records: list[Found] = []
     """Those that are about this call and no other, in order."""
-    unreadable: list["Unreadable"] = []
+    unreadable: list[Unreadable] = []
     mentions: list[tuple[int, str]] = []
     """The number and kind of each record of something else that names the call, such as a test run."""
     named_by_holds: list[str] = []

@@ -227,5 +227,5 @@ def _created_at(annotation: Found) -> datetime | None:
     """From the parsed time, since whatever else a malformed field holds must not outlive the erasure."""
     try:
         return datetime.fromtimestamp(annotation.times[0], UTC) if annotation.times else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

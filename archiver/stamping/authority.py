@@ -37,7 +37,7 @@ def ask_for_token(settings: TimestampSettings, document: bytes) -> tuple[bytes, 
 def _checked_url(text: str) -> httpx.URL:
     try:
         url = httpx.URL(text.strip())
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) <= 65535:
         raise UsageError("`url` under [timestamps] should look like https://tsa.example.com/tsr. Correct it.")

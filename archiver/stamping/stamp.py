@@ -9,6 +9,7 @@ from archiver.repository import job_history
 from archiver.repository.repository import Repository
 from archiver.times import format_duration
 from archiver.verification.timestamps import CLOCK_TOLERANCE
+lazy from archiver.stamping.authority import ask_for_token
 
 
 class Stamped(Struct):
@@ -30,8 +31,6 @@ def is_due(repository: Repository, settings: TimestampSettings) -> bool:
 
 def stamp(repository: Repository, settings: TimestampSettings) -> Stamped:
     """The token is for the entry before its own, so nothing may be committed while the authority is asked."""
-    from archiver.stamping.authority import ask_for_token  # Slow to load, and most snapshots are not stamped.
-
     log = repository.log
     with job_history.recording_failure(log.root, job_history.TIMESTAMPS):
         token, given = ask_for_token(settings, log.document(log.head.number))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
 
@@ -23,9 +23,6 @@ class SignedFile(Protocol):
     def size(self) -> int: ...
 
 
-File = TypeVar("File", bound=SignedFile)
-
-
 def find_damage(root: Path, signed_files: Iterable[SignedFile]) -> list[DamagedFileError]:
     damage = []
     for file in signed_files:
@@ -36,7 +33,7 @@ def find_damage(root: Path, signed_files: Iterable[SignedFile]) -> list[DamagedF
     return damage
 
 
-def due_for_a_check(root: Path, signed_files: Sequence[File], turn: int) -> list[File]:
+def due_for_a_check[File: SignedFile](root: Path, signed_files: Sequence[File], turn: int) -> list[File]:
     """The files whose size is wrong, and a few more in rotation, so that rot is found while a copy still exists.
 
     With the files laid end to end, each turn takes those that start in the next stretch of `_SCRUB_BYTES`.

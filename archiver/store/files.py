@@ -141,7 +141,7 @@ def is_past_its_grace(path: Path) -> bool:
 def names_in(directory: Path) -> list[str]:
     try:
         return sorted(os.listdir(directory))  # noqa: PTH208 - paths cost ten times as much as names
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 

@@ -8,7 +8,7 @@ something was erased all merely lack some records, and `catch_up` gives them tho
 
 from collections.abc import Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import msgspec
 
@@ -18,9 +18,9 @@ from archiver.errors import DamagedFileError
 from archiver.ranges import Ranges
 from archiver.store.entries import Entry, RecordFile
 from archiver.store.log import Log
-
-if TYPE_CHECKING:
-    from archiver.store.batch import Batch
+lazy from archiver.store.batch import Batch
+lazy from archiver.store.record_files import read_batches
+lazy from archiver.store.stubs import explanations_in, stubs_named_by
 
 
 class Follower(Protocol):
@@ -30,7 +30,7 @@ class Follower(Protocol):
     def taken(self) -> Ranges:
         """The numbers of the records that it has taken in."""
 
-    def take_in(self, batch: "Batch") -> None:
+    def take_in(self, batch: Batch) -> None:
         """Batches come from a running capture or from a record file, in any order."""
 
     def drop(self, records: Ranges, are_stubs: bool) -> None:
@@ -44,8 +44,6 @@ def catch_up(follower: Follower, log: Log, record_files: Sequence[RecordFile]) -
     lacking = [(file, part) for file in record_files for part in ranges.left_out(taken, file.first, file.end)]
     if not lacking:
         return []
-    from archiver.store.record_files import read_batches  # Loads Arrow, which a query of level tables does without.
-
     damage = []
     with closing(Background()) as background:
         for file, (start, end) in lacking:
@@ -74,13 +72,11 @@ def drop_what_was_erased(follower: Follower, log: Log) -> None:
 
 def _stubs_made_by(erasures: list[Entry], log: Log) -> Ranges | None:
     """None unless the entries' own records give the number of every stub."""
-    from archiver.store.stubs import explanations_in, stubs_named_by  # Loads Arrow.
-
     try:
         live = log.record_files()
         explanations = (record for entry in erasures for record in explanations_in(log.root, live, entry.records))
         stubs = stubs_named_by(explanations)
-    except (DamagedFileError, msgspec.DecodeError):
+    except DamagedFileError, msgspec.DecodeError:
         return None
     expected = sum(entry.rewrite.stub_count for entry in erasures if entry.rewrite)
     return stubs if ranges.count(stubs) == expected else None

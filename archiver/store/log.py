@@ -80,7 +80,7 @@ class Log:
             raise NoArchiveError(root)
         self.head = self.entry(number)
 
-    def up_to(self, number: int) -> "Log":
+    def up_to(self, number: int) -> Log:
         """The log as it was when that entry was the newest."""
         earlier = copy.copy(self)
         earlier.head = self.entry(number)

@@ -43,7 +43,7 @@ def audit_paths(leaves: Sequence[bytes], indexes: Iterable[int]) -> dict[int, li
             if (sibling := (index >> height) ^ 1) < len(level):
                 path.append(level[sibling])
         unpaired = level[-1:] if len(level) % 2 else []
-        level = [*map(_node, level[::2], level[1::2]), *unpaired]
+        level = [*map(_node, level[::2], level[1::2], strict=False), *unpaired]
         height += 1
     return paths
 

@@ -83,7 +83,7 @@ STUB_COLUMNS = ("seq", "snapshot", "hash")
 
 def to_arrow(records: Sequence[Record]) -> pa.Table:
     columns = zip(*map(msgspec.structs.astuple, records), strict=True)
-    return pa.Table.from_arrays([*map(_array, columns, _COLUMNS.values())], schema=SCHEMA)
+    return pa.Table.from_arrays([*map(_array, columns, _COLUMNS.values(), strict=True)], schema=SCHEMA)
 
 
 def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
@@ -102,4 +102,4 @@ def from_arrow(rows: pa.Table) -> list[Record]:
         [value for chunk in rows[name].chunks for value in chunk.view(viewed_as.get(name, kind)).to_pylist()]
         for name, kind in _COLUMNS.items()
     ]
-    return list(map(Record, *columns))
+    return list(map(Record, *columns, strict=True))

@@ -107,7 +107,7 @@ def _parse_time(text: str | None) -> datetime | None:
             moment = moment.replace(tzinfo=UTC) if spelled[2] else moment.astimezone(UTC)
             if moment.timestamp() > 0:
                 return moment
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise ValueError(f"has `{text}` where a time such as 20270131 or 202701311200Z belongs")
 

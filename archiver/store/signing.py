@@ -52,7 +52,7 @@ def is_signed(message: bytes, armored: bytes, public_key: str, namespace: str) -
         signature = base64.b64decode(b"".join(armored.split(b"\n")[1:-2]))[-_SIGNATURE_BYTES:]
         key = Ed25519PublicKey.from_public_bytes(_key_blob(public_key)[-32:])
         key.verify(signature, _signed_data(namespace, message))
-    except (InvalidSignature, ValueError):
+    except InvalidSignature, ValueError:
         return False
     return armored == _armor(public_key, namespace, signature)
 
@@ -78,7 +78,7 @@ class SigningKey:
             private = serialization.load_ssh_private_key(path.read_bytes(), password=None)
         except FileNotFoundError:
             raise UsageError(f"The key {path} does not exist. Check the path.") from None
-        except (ValueError, TypeError, UnsupportedAlgorithm):
+        except ValueError, TypeError, UnsupportedAlgorithm:
             private = None
         if not isinstance(private, Ed25519PrivateKey):
             raise UsageError(

@@ -93,7 +93,7 @@ class StubCheck:
         for number, added, rewrite in erasures:
             try:
                 self._read(number, added, rewrite, explanations_in(root, live, added))
-            except (msgspec.DecodeError, pa.ArrowException, KeyError, TypeError):
+            except msgspec.DecodeError, pa.ArrowException, KeyError, TypeError:
                 raise _mismatch(number) from None
         self._expired.sort()
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from archiver import ranges
 from archiver.errors import DamagedFileError
@@ -13,10 +12,9 @@ from archiver.ranges import Ranges
 from archiver.store.log import Log
 from archiver.tables.definitions import declarations
 from archiver.tables.manifest import Manifest, TableFile
-
-if TYPE_CHECKING:
-    from archiver.store.batch import Batch
-    from archiver.tables.derive import Deriver
+lazy from archiver.store.batch import Batch
+lazy from archiver.tables.derive import Deriver
+lazy from archiver.tables.snapshots import write_snapshots
 
 _MOST_RECORD_BYTES_IN_A_PART = 64 << 20
 """Uncompressed. It bounds how much has to be derived again when one record of a part is erased."""
@@ -59,7 +57,7 @@ class TableFollower:
             taken = ranges.add(taken, first, end)
         return taken
 
-    def take_in(self, batch: "Batch") -> None:
+    def take_in(self, batch: Batch) -> None:
         if batch.first != self._open_end or self._open_bytes >= _MOST_RECORD_BYTES_IN_A_PART:
             self._close_part()
             self._open_first = batch.first
@@ -84,16 +82,12 @@ class TableFollower:
         if self.snapshots and self.entry == self._log.head.number:
             return NewFiles(self._new_parts, blanks, None, {})
 
-        from archiver.tables.snapshots import write_snapshots
-
         path = self._new_path("snapshots")
         skipped = write_snapshots(self._log, self.entry + 1 if self.snapshots else 0, path)
         return NewFiles(self._new_parts, blanks, path, skipped)
 
     @cached_property
-    def _deriver(self) -> "Deriver":
-        from archiver.tables.derive import Deriver  # Loads Arrow, which a query of level tables does without.
-
+    def _deriver(self) -> Deriver:
         return Deriver(self._new_path)
 
     def _close_part(self) -> None:

@@ -13,6 +13,7 @@ from archiver.errors import DamagedFileError
 from archiver.store import files
 from archiver.store.log import Log
 from archiver.tables.definitions import tables_version
+lazy from archiver.store.signing import is_signed_document, sound_entry
 
 PATH = "tables/manifest"
 NAMESPACE = "archiver-tables"
@@ -105,14 +106,12 @@ def read_document(root: Path) -> bytes | None:
 def parse(document: bytes, name: str = PATH) -> Manifest:
     try:
         return msgspec.json.decode(document.partition(b"\n")[0], type=Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         raise DamagedFileError(name, "was changed: it is not readable.") from None
 
 
 def check_signature(manifest: Manifest, document: bytes, log: Log, name: str = PATH) -> None:
     """It must be signed with the key of the entry that it describes, if the log has that entry."""
-    from archiver.store.signing import is_signed_document  # Plain queries start sooner without it.
-
     key = log.entry(manifest.entry).key if log.contains(manifest.entry, manifest.entry_hash) else manifest.key
     if not key or manifest.key != key or not is_signed_document(document, key, NAMESPACE):
         raise DamagedFileError(name, "was changed: it is not signed with the archive's key.")
@@ -125,8 +124,6 @@ def is_ahead(manifest: Manifest, log: Log) -> bool:
 
 def lost_entry(log: Log) -> int | None:
     """The entry that the tables were built from, if their signed manifest shows that the log has lost it."""
-    from archiver.store.signing import sound_entry
-
     document = read_document(log.root) or b""
     with suppress(DamagedFileError):
         manifest = parse(document)

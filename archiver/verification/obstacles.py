@@ -27,7 +27,7 @@ def checking(verdict: Verdict) -> Iterator[None]:
             yield
     except CheckFailedError as error:
         verdict.fail(error)
-    except (MemoryError, duckdb.OutOfMemoryException):
+    except MemoryError, duckdb.OutOfMemoryException:
         verdict.could_not_check("There was not enough memory or space in TMPDIR. Free some, and run it again.")
     # Python raises RuntimeError when it cannot start a thread.
     except (OSError, ArchiverError, duckdb.Error, pa.ArrowException, RuntimeError) as error:

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow.parquet as pq
 from msgspec import Struct
@@ -60,12 +59,9 @@ class Proof(Inclusion):
         try:
             record = self.record()
             is_its_hash = len(record.salt) == SALT_BYTES and record.compute_hash() == record.hash
-        except (ValueError, struct.error):
+        except ValueError, struct.error:
             return False
         return is_its_hash and super().holds_in(entry)
-
-
-AnyProof = TypeVar("AnyProof", bound=Inclusion)
 
 
 def prove_records(log: Log, seqs: Iterable[int]) -> Iterator[Proof]:
@@ -83,7 +79,7 @@ def prove_inclusion(log: Log, seqs: Iterable[int]) -> Iterator[Inclusion]:
         yield _checked(inclusion, entry)
 
 
-def _checked(proof: AnyProof, entry: Entry) -> AnyProof:
+def _checked[AnyProof: Inclusion](proof: AnyProof, entry: Entry) -> AnyProof:
     if not proof.holds_in(entry):
         raise CheckFailedError(f"Record {proof.seq} is not the one that log entry {entry.number} signed.")
     return proof

@@ -27,7 +27,7 @@ class Verdict(Struct):
         if len(self.faults) < MOST_FAULTS_LISTED and str(fault) not in self.faults:
             self.faults.append(str(fault))
 
-    def could_not_check(self, why: object) -> "Verdict":
+    def could_not_check(self, why: object) -> Verdict:
         """A fault that was found before or after still stands."""
         if self.result in ("failed", "could not check"):
             if str(why) not in (self.summary, *self.notes):
@@ -36,7 +36,7 @@ class Verdict(Struct):
             self.result, self.summary = "could not check", str(why)
         return self
 
-    def conclude(self, summary: str) -> "Verdict":
+    def conclude(self, summary: str) -> Verdict:
         """Give the summary that holds if the check was made and nothing failed."""
         if count := len(self.faults):
             more = " or more" if count == MOST_FAULTS_LISTED else ""

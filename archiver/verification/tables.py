@@ -219,7 +219,7 @@ class TablesCheck:
             origin = msgspec.json.decode(self._catalog[0].partition(b"\n")[0], type=Origin)
         except duckdb.OutOfMemoryException:
             raise
-        except (duckdb.Error, msgspec.DecodeError, UnicodeDecodeError):
+        except duckdb.Error, msgspec.DecodeError, UnicodeDecodeError:
             raise CheckFailedError(f"{name} was changed: it is not a file that archiver wrote.") from None
         made_from = origin.manifest
         if not log.contains(made_from.entry, made_from.entry_hash):

@@ -23,6 +23,7 @@ from archiver.text import plural
 from archiver.times import format_duration, format_time
 from archiver.verification.obstacles import checking
 from archiver.verification.report import Verdict
+lazy from archiver.verification.timestamp_tokens import BadTokenError, check_token, read_certificates
 
 CLOCK_TOLERANCE = timedelta(minutes=5)
 _MOST_NOTED = 5
@@ -53,8 +54,6 @@ def check_timestamps(entries: Iterable[Entry], certificates: Path | None) -> Ver
     verdict = Verdict()
     if certificates is None:
         return _without_certificates(entries, verdict)
-    from archiver.verification.timestamp_tokens import BadTokenError, check_token, read_certificates
-
     roots = read_certificates(certificates)
     parts: list[StampedPart] = []
     contradictions: list[str] = []
@@ -91,8 +90,6 @@ def certificates_to_trust(given: Path | None, config: Config | None) -> Path | N
     """A file that was given and cannot be read is refused now, before any slow check."""
     if given is None:
         return config.timestamps.certificates if config and config.timestamps else None
-    from archiver.verification.timestamp_tokens import read_certificates
-
     read_certificates(given)
     return given
 
@@ -107,8 +104,6 @@ def covering_timestamp(log: Log, number: int) -> Entry | None:
 
 def openssl_line(entry: Entry, token_path: str, entry_before_path: str | None = None) -> str:
     """Checks a timestamp entry's token, saved as a file. `-attime` lets it pass after the certificate has expired."""
-    from archiver.verification.timestamp_tokens import check_token
-
     assert entry.timestamp and entry.previous
     stamped_at = int(check_token(entry.timestamp.token, entry.previous, roots=None).time.timestamp())
     subject = f"-data {quote(entry_before_path)}" if entry_before_path else f"-digest {entry.previous}"

@@ -11,6 +11,7 @@ from typing import Protocol
 import archiver
 from archiver_s3.location import open_bucket
 from archiver_s3.settings import Settings
+lazy from archiver_s3.connection import new_session
 
 LOG = "_delta_log/"
 
@@ -94,8 +95,6 @@ class _Prefix:
 
     def options(self) -> dict[str, str]:
         """All that boto3 found is passed on, so that deltalake neither searches nor ends up elsewhere."""
-        from archiver_s3.connection import new_session
-
         session = new_session()
         credentials = session.get_credentials().get_frozen_credentials()
         with closing(session.client("s3")) as client:

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 import archiver
+lazy from archiver_delta.update import bring_level
 
 _HELP = """A Delta Lake table that follows the archive, for a warehouse.
 
@@ -21,8 +22,6 @@ def export_delta(export: archiver.Export) -> str:
             "The delta exporter needs deltalake, which is not installed. In archiver's environment, run "
             "`pip install 'deltalake>=1.8,<2'`, or from a checkout `pip install '.[delta]'`."
         )
-    from archiver_delta.update import bring_level
-
     return bring_level(export)
 
 

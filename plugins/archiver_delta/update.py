@@ -50,7 +50,7 @@ class _Run:
         try:
             added, removed, done = self._write_changes(is_trusted)
             self._following.refuse_if_erased_meanwhile()
-        except (archiver.ArchiverError, OSError):
+        except archiver.ArchiverError, OSError:
             if self._written:  # They may hold a call that another run has just purged.
                 self._place.destroy(self._written.__contains__)
             raise

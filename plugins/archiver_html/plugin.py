@@ -1,11 +1,10 @@
 """One self-contained page, for someone who will never open a terminal."""
 
 import archiver
+lazy from archiver_html.page import damage_page, write_page
 
 
 def export_html(export: archiver.Export) -> str:
-    from archiver_html.page import damage_page, write_page
-
     if export.selection.table or export.selection.query:
         raise archiver.UsageError(
             "The report always shows the audit trail, so it takes no --table or --query. "
@@ -28,8 +27,6 @@ def export_html(export: archiver.Export) -> str:
 
 
 def damage_notice(fault: str) -> bytes:
-    from archiver_html.page import damage_page
-
     return damage_page([fault])
 
 

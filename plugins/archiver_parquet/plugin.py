@@ -5,6 +5,8 @@ from functools import partial
 import click
 
 import archiver
+lazy from archiver_parquet.earlier import is_earlier_export
+lazy from archiver_parquet.writing import write_file, write_folder
 
 _HELP = """Parquet for Spark, pandas and warehouses.
 
@@ -15,9 +17,6 @@ earlier export in that folder is replaced whole.
 
 
 def export_parquet(export: archiver.Export) -> str:
-    from archiver_parquet.earlier import is_earlier_export
-    from archiver_parquet.writing import write_file, write_folder
-
     is_ours = partial(is_earlier_export, export)
     one_file = export.output == "-" or export.output.lower().endswith(".parquet")
     if not export.options["every_table"]:

@@ -1,18 +1,14 @@
 """From an s3:// address to a bucket. Only from here on is boto3 needed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 import archiver
 from archiver_s3.settings import Settings
-
-if TYPE_CHECKING:
-    from archiver_s3.bucket import Bucket
+lazy from archiver_s3.bucket import Bucket
+lazy from archiver_s3.failures import translated
 
 
 @contextmanager
@@ -26,8 +22,5 @@ def open_bucket(url: str, settings: Settings) -> Iterator[Bucket]:
             "S3 needs boto3, which is not installed. In archiver's environment, run `pip install boto3`, "
             "or from a checkout `pip install '.[s3]'`."
         )
-    from archiver_s3.bucket import Bucket
-    from archiver_s3.failures import translated
-
     with translated(url), closing(Bucket(match[1], match[2].lstrip("/"), settings)) as bucket:
         yield bucket

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 import archiver
 from archiver_s3.location import open_bucket
 from archiver_s3.settings import OPTIONS, Settings, read_settings
+lazy from archiver_s3.trail import publish
 
 _HELP = """A signed export, or with --mirror a copy of the archive, in S3.
 
@@ -16,8 +17,6 @@ found as the AWS command line finds them.
 def export_s3(export: archiver.Export) -> str:
     settings = read_settings(export)
     with open_bucket(export.output, settings) as bucket:
-        from archiver_s3.trail import publish
-
         return export.mirror(bucket, settings.recheck) if settings.mirror else publish(export, bucket)
 
 

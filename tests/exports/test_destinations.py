@@ -17,14 +17,14 @@ from tests.s3.store import permanent_files
 EXPORTERS = ("csv", "parquet", "duckdb", "html", "bundle", "mirror")
 SLOW = """
 import sys
-from archiver import api
+import archiver
 from tests import clock, command
-def slowly(*arguments, write=api.write_jsonl):
+def slowly(*arguments, write=archiver.write_jsonl):
     count = write(*arguments)
     print("waiting", flush=True)
     sys.stdin.read()
     return count
-api.write_jsonl = slowly
+archiver.write_jsonl = slowly
 clock.follow_the_test()
 command.main(["snapshot"])
 """

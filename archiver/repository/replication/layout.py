@@ -30,7 +30,7 @@ def read_bookmark(storage: Storage) -> Bookmark | None:
     try:
         with storage.open(BOOKMARK) as stream:
             return msgspec.json.decode(stream.read(_MOST_BOOKMARK_BYTES), type=Bookmark)
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         return None
 
 

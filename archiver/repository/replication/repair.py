@@ -123,7 +123,7 @@ class _EntryRepair:
             try:
                 entry = sound_entry(self._root, number)
                 entry_hash = hashlib.sha256(read_document(self._root, number)).hexdigest()
-            except (DamagedFileError, NewerFormatError):
+            except DamagedFileError, NewerFormatError:
                 unsound.add(number)
                 following = None
                 continue

@@ -5,9 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-T = TypeVar("T")
 ENTRIES_AT_ONCE = 32
 """They are small, so their time goes on waiting for the store."""
 FILES_AT_ONCE = 8
@@ -15,7 +13,7 @@ PROGRESS_EVERY_SECONDS = 1.0
 progress = logging.getLogger("archiver.progress")
 
 
-def counted(doing: str, items: Sequence[T]) -> Iterator[T]:
+def counted[T](doing: str, items: Sequence[T]) -> Iterator[T]:
     """Yields the items, and now and then logs how many have gone before."""
     told_at = time.monotonic()
     for done, item in enumerate(items):
@@ -25,7 +23,7 @@ def counted(doing: str, items: Sequence[T]) -> Iterator[T]:
         yield item
 
 
-def for_each(doing: str, work: Callable[[T], object], items: Sequence[T], at_once: int) -> None:
+def for_each[T](doing: str, work: Callable[[T], object], items: Sequence[T], at_once: int) -> None:
     """Items start in order. After a failure or a signal, those that have begun finish and no other begins."""
     remaining, turn, stopped = counted(doing, items), threading.Lock(), threading.Event()
 

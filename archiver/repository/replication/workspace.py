@@ -47,7 +47,7 @@ def opened(directory: Path, key_owner: Owner | None) -> Iterator[Path]:
         _prepare(directory, root)
         try:
             yield root
-        except (CheckFailedError, UsageError):  # Running it again would end the same way.
+        except CheckFailedError, UsageError:  # Running it again would end the same way.
             shutil.rmtree(root, ignore_errors=True)
             if is_new:
                 directory.rmdir()

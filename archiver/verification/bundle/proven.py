@@ -19,7 +19,7 @@ from archiver.tables.sources import Sources
 from archiver.tables.views import Views
 from archiver.verification.bundle import layout
 from archiver.verification.bundle.on_disk import keep_on_disk
-from archiver.verification.proofs import AnyProof, Inclusion, Proof
+from archiver.verification.proofs import Inclusion, Proof
 from archiver.verification.report import Verdict
 
 _BATCH_BYTES = 4 << 20
@@ -72,7 +72,7 @@ def read_withheld(bag: Path, entries: dict[int, Entry], verdict: Verdict) -> dic
     return {record.seq: Withheld(record.record_hash, entries[record.entry].snapshot) for record in found}
 
 
-def _that_hold(
+def _that_hold[AnyProof: Inclusion](
     bag: Path, name: str, kind: type[AnyProof], entries: dict[int, Entry], verdict: Verdict
 ) -> Iterator[AnyProof]:
     last = 0

@@ -113,8 +113,9 @@ def _beside_proven_rows(connection: duckdb.DuckDBPyConnection, path: Path) -> It
     """Each row with the proven row of its record and value. It leaves their keys in the table `cited`."""
     connection.execute("CREATE TEMP TABLE cited (line BIGINT, record_seq BIGINT, value_id TEXT)")
     relation = connection.sql("FROM proven")
+    members = ", ".join(map(_json_member, relation.columns, relation.types, strict=True))
     query = f"""
-        SELECT record_seq, value_id, json_object({", ".join(map(_json_member, relation.columns, relation.types))})::TEXT
+        SELECT record_seq, value_id, json_object({members})::TEXT
         FROM proven SEMI JOIN (FROM cited WHERE line >= ?) USING (record_seq, value_id)
     """
     first = 1
