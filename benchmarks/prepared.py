@@ -15,6 +15,7 @@ from archiver.demo.content import Json
 from archiver.demo.faults import encode
 from archiver.demo.organization import Organization
 from archiver.demo.server import Simulator
+from benchmarks.prose import Prose
 from benchmarks.workloads import WORKLOADS, Workload
 
 # Most corrected cells are corrected once. The others each cost a request for their history.
@@ -30,6 +31,7 @@ class PreparedSimulator(Simulator):
         self._added: list[str] = []
 
         org = self.org
+        org.content = Prose(seed=0)
         org.content.rationale_sentences = workload.rationale_sentences
         self._reviewers = [org.add_member(last=letter) for letter in "ABC"]
         self._agents = [org.add_agent() for _ in range(workload.agents)]
