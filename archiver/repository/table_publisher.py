@@ -82,8 +82,9 @@ class TablePublisher(TableFollower):
         self, origin: Origin, record_files: Sequence[RecordFile], key: SigningKey | None
     ) -> None:
         staged = self._staging.new_path(database.PATH)
-        database.write_database(staged, origin.sources(record_files, self._log.head.unread), _signed(origin, key))
-        manifest = msgspec.structs.replace(origin.manifest, database_sha256=files.sha256(staged))
+        sources = origin.sources(record_files, self._log.head.unread)
+        digests = database.write_database(staged, sources, _signed(origin, key), self._before)
+        manifest = msgspec.structs.replace(origin.manifest, database_sha256=files.sha256(staged), view_digests=digests)
         if self._before is None or self._before.entry == manifest.entry:
             # After a crash between the two renames, an old file of the same entry would look altered.
             self._remove_database()

@@ -55,6 +55,8 @@ class Manifest(Struct, frozen=True):
     skipped_entries: list[int] = []
     """The entries that it lacks because they were damaged."""
     database_sha256: str = ""
+    view_digests: dict[str, str] = {}
+    """Of the SQL that made each view in archive.duckdb, so that the next writer can tell which have changed."""
 
     def tables(self) -> dict[str, list[TableFile]]:
         return files_by_table(self.parts, self.blanks, self.snapshots)
