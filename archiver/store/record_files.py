@@ -28,7 +28,8 @@ class RecordFileWriter:
             SCHEMA,
             _ROW_GROUP_BYTES,
             use_dictionary=["snapshot", "kind", "context"],
-            column_encoding=dict.fromkeys(["seq", "observed_at", "replaces"], "DELTA_BINARY_PACKED"),
+            column_encoding=dict.fromkeys(["seq", "observed_at", "replaces"], "DELTA_BINARY_PACKED")
+            | dict.fromkeys(["key", "subject", "body", "salt", "hash"], "DELTA_LENGTH_BYTE_ARRAY"),
             write_statistics=["seq", "snapshot", "kind"],
             store_schema=False,
         )
