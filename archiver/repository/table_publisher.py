@@ -19,9 +19,9 @@ from archiver.tables import database
 from archiver.tables import manifest as manifests
 from archiver.tables.database import Origin
 from archiver.tables.definitions import tables_version
-from archiver.tables.derive import TableWriter
 from archiver.tables.follower import TableFollower
 from archiver.tables.manifest import Manifest, Part, TableFile
+from archiver.tables.writing import TableWriter
 
 _MOST_SMALL_FILES = 8
 _FULL_PART_BYTES = 3 << 20
@@ -31,11 +31,11 @@ _FULL_PART_BYTES = 3 << 20
 class TablePublisher(TableFollower):
     """New files go in beside the old ones, and the manifest's rename swaps them in. It publishes once."""
 
-    def __init__(self, staging: Staging, log: Log, afresh: bool = False) -> None:
+    def __init__(self, staging: Staging, log: Log, afresh: bool = False, busy_cores: int = 0) -> None:
         self._staging = staging
         published = manifests.read_signed(log)
         self._before = None if afresh else published
-        super().__init__(log, self._before, staging.new_path)
+        super().__init__(log, self._before, staging.new_path, busy_cores)
         if published:  # Even afresh, files that are known to be free of erased content stay until the swap.
             self.entry = published.entry
 

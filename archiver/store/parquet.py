@@ -49,6 +49,13 @@ def row_groups(path: Path, columns: list[str] | None = None) -> Iterator[pa.Tabl
             yield source.read_row_group(group, columns, use_threads=False)
 
 
+def is_not_parquet(error: BaseException) -> bool:
+    """Whether the fault is in a file's bytes. Arrow tells of some such faults as an OSError with no number."""
+    if isinstance(error, OSError):
+        return error.errno is None
+    return isinstance(error, ValueError | pa.ArrowNotImplementedError)
+
+
 def plan_merges(sizes: Sequence[int], most_small_files: int, full: int = FULL_FILE_BYTES) -> list[range]:
     """Runs of neighbouring files to merge, given their sizes from oldest to newest.
 

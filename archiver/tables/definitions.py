@@ -16,7 +16,7 @@ _DERIVER_REVISION = b"3"
 
 class Step(msgspec.Struct, frozen=True):
     kinds: list[str] = []
-    """The kinds of record that it reads; with none, every kind."""
+    """The kinds of record that it reads. With none, it reads each record that replaces another."""
     from_table: str | None = None
     """An earlier step whose rows it reads in place of records."""
     once_per_snapshot: bool = False
@@ -47,6 +47,11 @@ class Declarations(msgspec.Struct, frozen=True):
     steps: dict[str, Step]
     tables: dict[str, TableInfo]
     columns: dict[str, str]
+
+    def kinds_behind(self, table: str) -> list[str]:
+        """The kinds of record that a step's rows come from."""
+        step = self.steps[table]
+        return self.kinds_behind(step.from_table) if step.from_table else step.kinds
 
 
 @cache

@@ -1,22 +1,31 @@
-"""Records to typed rows, by the steps that tables.toml declares. The same records always give the same rows."""
+"""Records to typed rows, by the steps that tables.toml declares. The same records always give the same rows.
 
-from collections.abc import Callable
-from functools import cached_property
+Steps that read the same kinds of record form a *lane*. A lane gathers its records until they are worth a query, and
+then a worker thread runs its steps on them. DuckDB lets go of the GIL, so the workers have a core each. The rows of
+each table come out in the order in which its records went in.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from archiver.jsontext import without_lone_surrogates
 from archiver.store import records
-from archiver.store.parquet import ParquetSink
 from archiver.tables import engine
-from archiver.tables.definitions import Step, declarations, sql_files
+from archiver.tables.definitions import declarations, sql_files
 
-_ROW_GROUP_BYTES = 6 << 20
-_BATCHES_BETWEEN_TRIMS = 48
+_JOB_BYTES = 2 << 20
+_MOST_WORKERS = 3
+"""Each takes memory, and the one thread that feeds them could not keep more busy."""
+_JOBS_BETWEEN_TRIMS = 48
 _SOURCE = """
     SELECT kind, key, subject, context, body, replaces, hash, {
         'missing_since': CASE WHEN missing THEN observed_at END, 'observed_at': observed_at,
@@ -25,107 +34,102 @@ _SOURCE = """
 """
 
 
-class TableWriter:
-    """One table's rows into one file. Where the batches happened to end leaves no mark on the rows."""
-
-    def __init__(self, table: str, path: Path, schema: pa.Schema) -> None:
-        step = declarations().steps.get(table)
-        self.path = path
-        self._sink = ParquetSink(path, schema, _ROW_GROUP_BYTES, store_schema=False)
-        self._is_once_per_snapshot = bool(step and step.once_per_snapshot)
-        self._seen: set[tuple[Any, ...]] = set()
-        self._seen_in = 0
-
-    def write(self, rows: pa.Table) -> None:
-        self._sink.write(self._unseen(rows) if self._is_once_per_snapshot else rows)
-
-    def close(self) -> None:
-        self._sink.close()
-
-    def _unseen(self, rows: pa.Table) -> pa.Table:
-        kept = []
-        for row in rows.to_pylist():
-            if row["snapshot"] != self._seen_in:
-                self._seen, self._seen_in = set(), row["snapshot"]
-            identity = tuple(value for column, value in row.items() if column != "record_seq")
-            if identity not in self._seen:
-                self._seen.add(identity)
-                kept.append(row)
-        return pa.Table.from_pylist(kept, schema=rows.schema)
+@dataclass
+class _Lane:
+    kinds: Sequence[str]
+    tables: list[str] = field(default_factory=list)
+    waiting: list[pa.Table] = field(default_factory=list)
+    waiting_bytes: int = 0
 
 
 class Deriver:
-    """Derives batches of records, and gathers the rows in a file for each table that gets any."""
+    def __init__(self, spill: Path, on_rows: Callable[[str, pa.Table], None], busy_cores: int = 0) -> None:
+        """`on_rows` is given a table's name and its next rows, during `add` or `flush`, on the caller's thread.
 
-    def __init__(self, new_path: Callable[[str], Path]) -> None:
-        """`new_path` turns a name into a path that nothing has yet."""
-        self._new_path = new_path
-        self._writers: dict[str, TableWriter] = {}
+        `busy_cores` are those that other work needs meanwhile.
+        """
+        self._on_rows = on_rows
+        self._lanes = _lanes()
+        self._workers = max(1, min(_MOST_WORKERS, (os.process_cpu_count() or 1) - busy_cores))
+        self._pool = ThreadPoolExecutor(self._workers)
+        self._jobs: deque[Future[dict[str, pa.Table]]] = deque()
+        self._job_numbers = count(1)
         self._json_columns: dict[str, list[int]] = {}
-        self._batches = count()
-
-    @cached_property
-    def _connection(self) -> duckdb.DuckDBPyConnection:
-        # A batch bounds the memory, and a budget would only turn one huge record into a failure.
-        connection = engine.connect(self._new_path("spill"), memory=None)
-        connection.execute("SET threads = 1;" + sql_files("derive")["_macros"])
-        return connection
+        # A job's size bounds the memory, and a budget would only turn one huge record into a failure.
+        self._database = engine.connect(spill, memory=None)
+        self._database.execute("SET threads = 1;" + sql_files("derive")["_macros"])
 
     def add(self, batch: pa.Table) -> None:
-        if next(self._batches) % _BATCHES_BETWEEN_TRIMS == 0:
-            pa.default_memory_pool().release_unused()  # Otherwise the heap creeps up for as long as this runs.
-        kinds = set(batch["kind"].to_pylist())
-        tables = [table for table, step in declarations().steps.items() if _reads_any(step, kinds)]
-        for table, rows in self._derive(batch, tables).items():
-            if len(rows):
-                if table not in self._writers:
-                    self._writers[table] = TableWriter(table, self._new_path(table), rows.schema)
-                self._writers[table].write(rows)
+        kinds = set(pc.unique(batch["kind"]).to_pylist())
+        for lane in self._lanes:
+            if not lane.kinds:
+                self._gather(lane, batch.filter(pc.is_valid(batch["replaces"])))
+            elif kinds.issubset(lane.kinds):
+                self._gather(lane, batch)
+            elif not kinds.isdisjoint(lane.kinds):
+                self._gather(lane, batch.filter(pc.is_in(batch["kind"], pa.array(lane.kinds))))
 
-    def finish_files(self) -> dict[str, Path]:
-        """The files of the batches added since the last call, by table."""
-        writers, self._writers = self._writers, {}
-        for writer in writers.values():
-            writer.close()
-        return {table: writer.path for table, writer in writers.items()}
+    def flush(self) -> None:
+        """Hand on the rows of every record added so far."""
+        for lane in self._lanes:
+            if lane.waiting:
+                self._start_job(lane)
+        self._hand_on(jobs_to_leave=0)
 
-    def blanks(self, tables: list[str]) -> dict[str, Path]:
-        """For each table, a file with its columns and no rows."""
+    def schemas(self, tables: Sequence[str]) -> dict[str, pa.Schema]:
         steps = declarations().steps
         needed = [table for table in steps if table in tables or any(steps[t].from_table == table for t in tables)]
-        derived = self._derive(records.SCHEMA.empty_table(), needed) if needed else {}
-        writers = {table: TableWriter(table, self._new_path(table), derived[table].schema) for table in tables}
-        for writer in writers.values():
-            writer.close()
-        return {table: writer.path for table, writer in writers.items()}
+        derived = self._derive(records.SCHEMA.empty_table(), needed)
+        return {table: derived[table].schema for table in tables}
 
     def close(self) -> None:
-        if "_connection" in vars(self):
-            self._connection.close()
-            pa.default_memory_pool().release_unused()
+        self._pool.shutdown(cancel_futures=True)
+        self._database.close()
+        pa.default_memory_pool().release_unused()
+
+    def _gather(self, lane: _Lane, rows: pa.Table) -> None:
+        if len(rows):
+            lane.waiting.append(rows)
+            lane.waiting_bytes += rows.nbytes
+        if lane.waiting_bytes >= _JOB_BYTES:
+            self._start_job(lane)
+
+    def _start_job(self, lane: _Lane) -> None:
+        self._jobs.append(self._pool.submit(self._derive, pa.concat_tables(lane.waiting), lane.tables))
+        lane.waiting, lane.waiting_bytes = [], 0
+        self._hand_on(jobs_to_leave=self._workers)
+        if next(self._job_numbers) % _JOBS_BETWEEN_TRIMS == 0:
+            pa.default_memory_pool().release_unused()  # Otherwise the heap creeps up for as long as this runs.
+
+    def _hand_on(self, jobs_to_leave: int) -> None:
+        while self._jobs and (len(self._jobs) > jobs_to_leave or self._jobs[0].done()):
+            for table, rows in self._jobs.popleft().result().items():
+                if len(rows):
+                    self._on_rows(table, rows)
 
     def _derive(self, batch: pa.Table, tables: list[str]) -> dict[str, pa.Table]:
-        """The rows that one batch gives. They depend on nothing but that batch."""
-        self._connection.register("batch", _parseable(batch))
+        """The rows that these records give. They depend on nothing else."""
         derived: dict[str, pa.Table] = {}
-        for table in tables:
-            step, source = declarations().steps[table], _SOURCE
-            if step.from_table:
-                self._connection.register("derived", derived[step.from_table])
-                source = "FROM derived"
-            elif step.kinds:
-                source += f" WHERE kind IN ({', '.join(map(engine.sql_literal, step.kinds))})"
-            relation = self._connection.sql(f"WITH source AS ({source})\n{sql_files('derive')[table]}")
-            if table not in self._json_columns:  # Asking for the types plans the query a second time.
-                self._json_columns[table] = [at for at, kind in enumerate(relation.types) if str(kind) == "JSON"]
-            derived[table] = _marked_as_json(relation.to_arrow_table(), self._json_columns[table])
+        with self._database.cursor() as connection:
+            connection.register("batch", _parseable(batch))
+            for table in tables:
+                source = _SOURCE
+                if from_table := declarations().steps[table].from_table:
+                    connection.register("derived", derived[from_table])
+                    source = "FROM derived"
+                relation = connection.sql(f"WITH source AS ({source})\n{sql_files('derive')[table]}")
+                if table not in self._json_columns:  # Asking for the types plans the query a second time.
+                    self._json_columns[table] = [at for at, kind in enumerate(relation.types) if str(kind) == "JSON"]
+                derived[table] = _marked_as_json(relation.to_arrow_table(), self._json_columns[table])
         return derived
 
 
-def _reads_any(step: Step, kinds: set[str]) -> bool:
-    if step.from_table:
-        return _reads_any(declarations().steps[step.from_table], kinds)
-    return not step.kinds or not kinds.isdisjoint(step.kinds)
+def _lanes() -> list[_Lane]:
+    lanes: dict[tuple[str, ...], _Lane] = {}
+    for table in declarations().steps:
+        kinds = declarations().kinds_behind(table)
+        lanes.setdefault(tuple(kinds), _Lane(kinds)).tables.append(table)
+    return list(lanes.values())
 
 
 def _parseable(rows: pa.Table) -> pa.Table:

@@ -13,8 +13,8 @@ from archiver.store.log import Log
 from archiver.tables.definitions import declarations
 from archiver.tables.manifest import Manifest, TableFile
 lazy from archiver.store.batch import Batch
-lazy from archiver.tables.derive import Deriver
 lazy from archiver.tables.snapshots import write_snapshots
+lazy from archiver.tables.writing import DerivedFiles
 
 _MOST_RECORD_BYTES_IN_A_PART = 64 << 20
 """Uncompressed. It bounds how much has to be derived again when one record of a part is erased."""
@@ -40,7 +40,10 @@ class NewFiles:
 class TableFollower:
     """Starts from a manifest's files, less any that are gone, and derives the rest into new files."""
 
-    def __init__(self, log: Log, manifest: Manifest | None, new_path: Callable[[str], Path]) -> None:
+    def __init__(
+        self, log: Log, manifest: Manifest | None, new_path: Callable[[str], Path], busy_cores: int = 0
+    ) -> None:
+        self._busy_cores = busy_cores
         self._log = log
         self._new_path = new_path
         self.entry = manifest.entry if manifest else 0
@@ -62,7 +65,7 @@ class TableFollower:
             self._close_part()
             self._open_first = batch.first
         rows = batch.rows()
-        self._deriver.add(rows)
+        self._derived.add(rows)
         self._open_end, self._open_bytes = batch.end, self._open_bytes + rows.nbytes
 
     def drop(self, records: Ranges, are_stubs: bool) -> None:
@@ -76,9 +79,9 @@ class TableFollower:
         filled |= {table for part in self._new_parts for table in part.paths}
         self.blanks = {table: file for table, file in self.blanks.items() if table not in filled}
         lacking = [table for table in declarations().steps if table not in filled and table not in self.blanks]
-        blanks = self._deriver.blanks(lacking) if lacking else {}
-        if "_deriver" in vars(self):
-            self._deriver.close()
+        blanks = self._derived.blanks(lacking) if lacking else {}
+        if "_derived" in vars(self):
+            self._derived.close()
         if self.snapshots and self.entry == self._log.head.number:
             return NewFiles(self._new_parts, blanks, None, {})
 
@@ -87,12 +90,12 @@ class TableFollower:
         return NewFiles(self._new_parts, blanks, path, skipped)
 
     @cached_property
-    def _deriver(self) -> Deriver:
-        return Deriver(self._new_path)
+    def _derived(self) -> DerivedFiles:
+        return DerivedFiles(self._new_path, self._busy_cores)
 
     def _close_part(self) -> None:
         if self._open_first < self._open_end:
-            self._new_parts.append(NewPart(self._open_first, self._open_end, self._deriver.finish_files()))
+            self._new_parts.append(NewPart(self._open_first, self._open_end, self._derived.finish_files()))
         self._open_first = self._open_end = self._open_bytes = 0
 
     def _exist(self, table_files: Iterable[TableFile]) -> bool:

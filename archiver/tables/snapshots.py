@@ -9,7 +9,7 @@ from archiver.errors import DamagedFileError
 from archiver.store.entries import Capture, Entry
 from archiver.store.log import Log
 from archiver.tables import looks
-from archiver.tables.derive import TableWriter
+from archiver.tables.writing import TableWriter
 
 _ROWS_AT_ONCE = 10_000
 _TIME = pa.timestamp("us", "UTC")

@@ -14,6 +14,7 @@ from archiver import ranges
 from archiver.errors import CheckFailedError
 from archiver.store.entries import Added, RecordFile, entry_path
 from archiver.store.merkle import MerkleRoot
+from archiver.store.parquet import is_not_parquet
 from archiver.store.records import SALT_BYTES, SCHEMA, STUB_COLUMNS, Record, from_arrow
 from archiver.store.stubs import EXPLAINING_KINDS, StubCheck, explanations_in, named_by
 from archiver.verification.chain import Chain, Commit
@@ -142,7 +143,9 @@ def _groups(root: Path, live: list[RecordFile], extent: Extent) -> Iterator[Grou
         if extent.has_every_record or extent.has_any(file.first, file.end):
             try:
                 yield from _groups_in(root, file, extent)
-            except pa.ArrowInvalid as error:
+            except Exception as error:
+                if not is_not_parquet(error):
+                    raise
                 raise CheckFailedError(f"{file.path} is not a readable record file ({error}).") from None
 
 

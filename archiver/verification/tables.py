@@ -2,7 +2,6 @@
 
 import shutil
 import uuid
-from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import duckdb
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from msgspec.structs import replace
 
 from archiver import ranges
@@ -24,11 +24,12 @@ from archiver.tables.database import Origin
 from archiver.tables.definitions import declarations
 from archiver.tables.derive import Deriver
 from archiver.tables.follower import TableFollower
-from archiver.tables.manifest import Manifest, Part, TableFile
+from archiver.tables.manifest import Manifest, Part
 from archiver.tables.snapshots import write_snapshots
 from archiver.verification.contents import Group
 from archiver.verification.extent import Extent
 from archiver.verification.report import Verdict
+from archiver.verification.table_rows import RowComparison
 
 _REBUILD = "Run `archiver rebuild`."
 _WRONG_LIST = f"{manifests.PATH} does not list the tables that the records give."
@@ -42,7 +43,9 @@ class TablesCheck:
         self._root = root
         self._scratch = scratch
         self._extent = extent
-        self._uncompared = {table for table in declarations().steps if _comes_from(table, extent.unopened)}
+        self._uncompared = {
+            table for table in declarations().steps if set(declarations().kinds_behind(table)) & set(extent.unopened)
+        }
         self._database = scratch / "copy" / database.PATH
         self._database.parent.mkdir()
         # A copy, since an open client may hold a lock on the file.
@@ -53,7 +56,10 @@ class TablesCheck:
         self._in_use: Manifest | None = None
         self._origin: Origin | None = None
         self._catalog: tuple[bytes, list[tuple[object, ...]]] = b"", []
-        self._deriver = Deriver(self._new_path)
+        self._deriver = Deriver(self._new_path("spill"), self._expect)
+        self._changed: set[str] = set()
+        """The files that failed their hashes, of which there is no more to say."""
+        self._comparisons: dict[str, RowComparison] = {}
         self._parts_to_come: list[Part] = []
 
     def begin(self, log: Log, chain: Verdict) -> None:
@@ -118,26 +124,46 @@ class TablesCheck:
                 self._deriver.add(rows)
             if part.end > group.end:
                 return
-            listed = {table: [file] for table, file in part.files.items() if table not in self._uncompared}
-            self._compare(listed, self._deriver.finish_files())
+            self._deriver.flush()
+            if self._comparisons.keys() != part.files.keys() - self._uncompared:
+                self.verdict.fail(_WRONG_LIST)
+            self._conclude_comparisons()
             del self._parts_to_come[0]
 
-    def _compare(self, listed: dict[str, list[TableFile]], derived: dict[str, Path]) -> None:
-        if derived.keys() != listed.keys():
+    def _expect(self, table: str, derived: pa.Table) -> None:
+        """Takes the next rows of the part that is being derived."""
+        file = self._parts_to_come[0].files.get(table)
+        if file is None:
             self.verdict.fail(_WRONG_LIST)
-        for table, path in derived.items():
-            if table in listed and (wrong := self._first_difference(listed[table], path)):
-                self.verdict.fail(f"{wrong} does not say what the records say.")
-            path.unlink()
+            return
+        if table not in self._comparisons:
+            self._comparisons[table] = RowComparison(self._root, table, [file], derived.schema)
+        self._comparisons[table].expect(derived)
+
+    def _conclude_comparisons(self) -> None:
+        for comparison in self._comparisons.values():
+            if (fault := comparison.fault()) and comparison.path not in self._changed:
+                self.verdict.fail(fault)
+        self._comparisons = {}
 
     def _compare_the_rest(self, manifest: Manifest, log: Log) -> None:
         """The files that no record gives rows to: the blanks, and the table of snapshots."""
-        derived = self._deriver.blanks([table for table in declarations().steps if table in manifest.blanks])
-        listed = {table: [file] for table, file in manifest.blanks.items()}
+        schemas = self._deriver.schemas([table for table in declarations().steps if table in manifest.blanks])
+        if schemas.keys() != manifest.blanks.keys():
+            self.verdict.fail(_WRONG_LIST)
+        for table, schema in schemas.items():
+            self._comparisons[table] = RowComparison(self._root, table, [manifest.blanks[table]], schema)
         if manifest.snapshots:
-            listed["snapshots"], derived["snapshots"] = manifest.snapshots, self._new_path("snapshots")
-            write_snapshots(log.up_to(manifest.entry), 0, derived["snapshots"])
-        self._compare(listed, derived)
+            derived = self._new_path("snapshots")
+            write_snapshots(log.up_to(manifest.entry), 0, derived)
+            comparison = RowComparison(self._root, "snapshots", manifest.snapshots, pq.read_schema(derived))
+            for rows in row_groups(derived):
+                comparison.expect(rows)
+            self._comparisons["snapshots"] = comparison
+        self._conclude_comparisons()
+
+    def close(self) -> None:
+        self._deriver.close()
 
     def _new_path(self, name: str) -> Path:
         return self._scratch / f"{name}-{uuid.uuid4().hex}"
@@ -150,7 +176,6 @@ class TablesCheck:
                     self.verdict.fail(f"{path} was changed: its SHA-256 is not the signed one.")
         if self._in_use and not self.verdict.faults and not self._extent.first_entry:
             self._compare_the_rest(self._in_use, log)
-        self._deriver.close()
         if self._origin and not self.verdict.faults:
             try:
                 self._check_database(log, self._origin)
@@ -181,30 +206,8 @@ class TablesCheck:
         unread = {file.path for part in elsewhere for file in part.files.values()}
         for file in (file for file in manifest.files() if file.path not in unread):
             if (self._root / file.path).exists() and files.sha256(self._root / file.path) != file.sha256:
+                self._changed.add(file.path)
                 self.verdict.fail(f"{file.path} was changed: its SHA-256 is not the signed one.")
-
-    def _first_difference(self, listed: list[TableFile], derived: Path) -> str | None:
-        if [file.sha256 for file in listed] == [files.sha256(derived)]:
-            return None
-        expected, path = row_groups(derived), manifests.PATH
-        pending: pa.Table | None = None
-        for path, rows in self._listed_rows(listed):
-            while len(rows):
-                pending = pending or next(expected, None)
-                if not pending:
-                    return path
-                count = min(len(rows), len(pending))
-                if not rows.slice(0, count).equals(pending.slice(0, count)):
-                    return path
-                rows, pending = rows.slice(count), pending.slice(count)
-        return path if pending or any(map(len, expected)) else None
-
-    def _listed_rows(self, listed: list[TableFile]) -> Iterator[tuple[str, pa.Table]]:
-        for file in listed:
-            try:
-                yield from ((file.path, rows) for rows in row_groups(self._root / file.path))
-            except pa.ArrowInvalid:
-                self.verdict.fail(f"{file.path} is not readable Parquet.")
 
     def _read_origin(self, log: Log) -> Origin | None:
         name = database.PATH
@@ -258,8 +261,3 @@ def _counts_a_record_twice(manifest: Manifest, log: Log) -> bool:
     """Or one that the log does not have."""
     bounds = [1, *(bound for part in manifest.parts for bound in (part.first, part.end)), log.head.records.end]
     return bounds != sorted(bounds) or any(part.first == part.end for part in manifest.parts)
-
-
-def _comes_from(table: str, kinds: Collection[str]) -> bool:
-    step = declarations().steps[table]
-    return _comes_from(step.from_table, kinds) if step.from_table else any(kind in kinds for kind in step.kinds)

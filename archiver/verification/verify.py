@@ -91,8 +91,8 @@ def _verify_once(
         if newest_number(root) is None:
             raise CheckFailedError(f"There is no archive at {root}: log/ holds no entry.")
         extent = plan()
-        with closing(Scratch(root)) as scratch:
-            _check_contents(root, chain, scratch.path, extent, verdicts)
+        with closing(Scratch(root)) as scratch, closing(TablesCheck(root, scratch.path, extent)) as derived:
+            _check_contents(root, chain, derived, scratch.path, extent, verdicts)
     _conclude(chain, extent)
     why = "The log or the records are damaged." if chain.verdict.faults else chain.verdict.summary
     if chain.head and chain.is_read_through:
@@ -112,9 +112,10 @@ def _verify_once(
     return Report({name: verdicts.get(name) or Verdict().could_not_check(why) for name in names})
 
 
-def _check_contents(root: Path, chain: Chain, scratch: Path, extent: Extent, verdicts: dict[str, Verdict]) -> None:
+def _check_contents(
+    root: Path, chain: Chain, derived: TablesCheck, scratch: Path, extent: Extent, verdicts: dict[str, Verdict]
+) -> None:
     """The log, the records and, since they are derived from the records as those are read, the tables."""
-    derived = TablesCheck(root, scratch, extent)
     check_chain(root, chain, extent)
     if not chain.head or chain.verdict.result != "passed":
         return

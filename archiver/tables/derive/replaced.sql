@@ -1,1 +1,1 @@
-SELECT replaces AS record_seq, stamp.snapshot FROM source WHERE replaces IS NOT NULL
+SELECT replaces AS record_seq, stamp.snapshot FROM source

@@ -14,9 +14,9 @@ from archiver.store.entries import Entry
 from archiver.store.records import Record, to_arrow
 from archiver.tables import engine
 from archiver.tables.definitions import declarations
-from archiver.tables.derive import Deriver
 from archiver.tables.sources import Sources
 from archiver.tables.views import Views
+from archiver.tables.writing import DerivedFiles
 from archiver.verification.bundle import layout
 from archiver.verification.bundle.on_disk import keep_on_disk
 from archiver.verification.proofs import Inclusion, Proof
@@ -42,7 +42,7 @@ def create_views(
     """Makes `proven`: the view that the bundle's rows are from, over nothing but the records whose proofs hold."""
     engine.make_repeatable(connection)  # One thread needs the least memory.
     definitions = io.BytesIO()
-    with closing(Deriver(lambda name: scratch / f"{name}-{uuid.uuid4().hex}")) as deriver:
+    with closing(DerivedFiles(lambda name: scratch / f"{name}-{uuid.uuid4().hex}")) as deriver:
         batch: list[Record] = []
         size = 0
         for proof in _that_hold(bag, layout.PROOFS, Proof, entries, verdict):
