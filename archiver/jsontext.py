@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-_ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(
     rb"\\(?:\\|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
 )
@@ -15,7 +15,7 @@ _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 
 def without_lone_surrogates(text: bytes) -> bytes:
     """Put U+FFFD for each half of a split emoji, which parsers refuse. No byte changes its offset."""
-    if b"\\" not in text or not _ANY_SURROGATE.search(text):
+    if b"\\" not in text or not ANY_SURROGATE.search(text):
         return text
     return _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], text)
 

@@ -5,6 +5,7 @@ then a worker thread runs its steps on them. DuckDB lets go of the GIL, so the w
 each table come out in the order in which its records went in.
 """
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -12,20 +13,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from archiver.jsontext import without_lone_surrogates
+from archiver.jsontext import ANY_SURROGATE, without_lone_surrogates
 from archiver.store import records
 from archiver.tables import engine
 from archiver.tables.definitions import declarations, sql_files
 
 _JOB_BYTES = 2 << 20
-_MOST_WORKERS = 3
-"""Each takes memory, and the one thread that feeds them could not keep more busy."""
-_JOBS_BETWEEN_TRIMS = 48
+_MOST_WORKERS = 2
+"""Each takes about 45 MB, and a third would break the budget of 400."""
+_JOBS_BETWEEN_TRIMS = 16
 _SOURCE = """
     SELECT kind, key, subject, context, body, replaces, hash, {
         'missing_since': CASE WHEN missing THEN observed_at END, 'observed_at': observed_at,
@@ -88,11 +88,11 @@ class Deriver:
         pa.default_memory_pool().release_unused()
 
     def _gather(self, lane: _Lane, rows: pa.Table) -> None:
-        if len(rows):
-            lane.waiting.append(rows)
-            lane.waiting_bytes += rows.nbytes
-        if lane.waiting_bytes >= _JOB_BYTES:
-            self._start_job(lane)
+        for piece in _in_pieces(rows):
+            if lane.waiting and lane.waiting_bytes + piece.nbytes > _JOB_BYTES:
+                self._start_job(lane)
+            lane.waiting.append(piece)
+            lane.waiting_bytes += piece.nbytes
 
     def _start_job(self, lane: _Lane) -> None:
         self._jobs.append(self._pool.submit(self._derive, pa.concat_tables(lane.waiting), lane.tables))
@@ -132,14 +132,17 @@ def _lanes() -> list[_Lane]:
     return list(lanes.values())
 
 
+def _in_pieces(rows: pa.Table) -> list[pa.Table]:
+    """As few as will each fit in a job, if the records are of about one size."""
+    at_once = math.ceil(len(rows) / (1 + rows.nbytes // _JOB_BYTES))
+    return [rows[start : start + at_once] for start in range(0, len(rows), at_once or 1)]
+
+
 def _parseable(rows: pa.Table) -> pa.Table:
-    chunks = []
-    for chunk in rows["body"].chunks:
-        valid, offsets, text = chunk.buffers()
-        repaired = pa.py_buffer(without_lone_surrogates(text.to_pybytes() if text else b""))
-        buffers: list[Any] = [valid, offsets, repaired]
-        chunks.append(pa.Array.from_buffers(pa.string(), len(chunk), buffers, offset=chunk.offset))
-    return rows.set_column(rows.schema.get_field_index("body"), "body", pa.chunked_array(chunks, pa.string()))
+    if not pc.any(pc.match_substring_regex(rows["body"], ANY_SURROGATE.pattern)).as_py():
+        return rows
+    bodies = [body and without_lone_surrogates(body) for body in rows["body"].cast(pa.binary()).to_pylist()]
+    return rows.set_column(rows.schema.get_field_index("body"), "body", pa.array(bodies, pa.string()))
 
 
 def _marked_as_json(rows: pa.Table, columns: list[int]) -> pa.Table:
