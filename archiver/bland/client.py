@@ -38,6 +38,8 @@ ATTEMPTS = 6
 FIRST_BACKOFF_SECONDS = 0.25
 _RETRY_SECONDS = 45
 _PROBE_SECONDS = 10
+_HEAD_START_SECONDS = 0.002
+"""Lets a waiting request be sent before the work on this response keeps the event loop from it."""
 _SLOWEST_ANSWER_IN_TIMEOUTS = 2
 # A shorter key is a test's dummy, and would match ordinary text.
 _SHORTEST_REAL_KEY = 16
@@ -166,6 +168,8 @@ class Client:
     async def _attempt[T](self, path: str, query: Query, parse: Callable[[bytes], T]) -> T:
         async with self._slots:
             body = await self._download(path, query)
+        if self._slots.locked():
+            await asyncio.sleep(_HEAD_START_SECONDS)
         if len(self._key) >= _SHORTEST_REAL_KEY:
             body = body.replace(self._key.encode(), _REDACTED.encode())
         if nests_deeper_than(body, MOST_NESTING):

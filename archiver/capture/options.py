@@ -13,10 +13,15 @@ REREAD_REACH = 400 * DAY
 @dataclass(frozen=True)
 class Options:
     settings: CaptureSettings
-    workers: int
+    concurrency: int
     full: bool
     now: int
     """When the capture began. Times in this package are seconds since 1970."""
+
+    @property
+    def workers(self) -> int:
+        """More than may have a request in flight, so that one is ready to ask while another stores its response."""
+        return self.concurrency + self.concurrency // 2
 
     @property
     def reread_period(self) -> int:
