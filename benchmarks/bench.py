@@ -101,7 +101,7 @@ class Bench:
 
         cost = self.repeat(run)
         self.check_archive(folder, self.workload.calls)
-        files = [path for part in ("records", "tables") for path in (folder / "archive" / part).rglob("*")]
+        files = (folder / "archive").rglob("*")
         return Capture(folder, cost, sum(path.stat().st_size for path in files if path.is_file()))
 
     def copy_of_archive(self) -> Path:

@@ -40,5 +40,10 @@ def connect() -> None:
         print(archive.connect().sql("SELECT count(*) FROM audit_trail").fetchall())
 
 
+def read_coverage() -> None:
+    with archiver.open_archive("archive") as archive:
+        print(archiver.read_coverage(archive).headline)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,5 +1,6 @@
 """One scenario for each target. To add one, write a generator of results under `@scenario`."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -42,13 +43,13 @@ def first_snapshot(bench: Bench) -> Iterator[Result]:
     ours = bench.first_snapshot.cost
     yield cost("First snapshot", ours)
     yield within("First snapshot", ours.seconds, bench.floor.seconds, times=1.5, of="the floor")
-    yield faster("First snapshot", ours.seconds, bench.dlt_first_run.cost.seconds, times=6, than="dlt")
+    yield faster("First snapshot", ours.seconds, bench.dlt_first_run.cost.seconds, times=7, than="dlt")
 
 
 @scenario(*ALL)
 def full_unchanged(bench: Bench) -> Iterator[Result]:
     ours, theirs = bench.time("snapshot", "--full").seconds, bench.dlt_second_run.seconds
-    yield faster("`--full` with nothing changed", ours, theirs, times=6, than="dlt's second run")
+    yield faster("`--full` with nothing changed", ours, theirs, times=8, than="dlt's second run")
 
 
 @scenario(*ALL)
@@ -65,7 +66,7 @@ def nothing_new(bench: Bench) -> Iterator[Result]:
     work = "Snapshot with nothing new"
     ours, theirs = bench.in_turns(bench.command("snapshot"), bench.at(TINY).dlt_again())
     yield cost(work, ours)
-    yield faster(work, ours.seconds, theirs.seconds, times=3, than="dlt on the tiny organization")
+    yield faster(work, ours.seconds, theirs.seconds, times=5, than="dlt on the tiny organization")
 
 
 @scenario(TEN_TIMES)
@@ -84,7 +85,7 @@ def latency(bench: Bench) -> Iterator[Result]:
         bench.simulator.reset()
     ideal = ours.requests * delay / CONCURRENCY
     formula = f"{ours.requests:,} requests at 100 ms, {CONCURRENCY} at once"
-    yield within("First snapshot with 100 ms of latency", ours.seconds, ideal, times=1.25, of=formula)
+    yield within("First snapshot with 100 ms of latency", ours.seconds, ideal, times=1.2, of=formula)
 
 
 @scenario(*LARGE)
@@ -118,7 +119,9 @@ def memory(bench: Bench) -> Iterator[Result]:
 def disk(bench: Bench) -> Iterator[Result]:
     ours, theirs = bench.first_snapshot.stored_bytes, bench.dlt_first_run.stored_bytes
     measured = f"{megabytes(ours)} against {megabytes(theirs)}: {ours / theirs:.0%}"
-    yield Result("Size of records and tables", measured, "At most 60% of dlt's database", verdict(ours <= 0.6 * theirs))
+    yield Result(
+        "Size of the whole archive folder", measured, "At most 60% of dlt's database", verdict(ours <= 0.6 * theirs)
+    )
 
 
 @scenario(*LARGE)
@@ -156,8 +159,14 @@ def other_commands(bench: Bench) -> Iterator[Result]:
     folder = bench.first_snapshot.folder
     for exporter in ("html", "bundle", "duckdb"):
         yield cost(f"`export {exporter}`", bench.archiver(folder, "export", exporter, "--output", exporter))
-    for command in ("snapshots", "plugins", "status", "checkpoint"):
-        yield cost(f"`{command}`", bench.time(command))
+    for command in ("snapshots", "plugins", "status", "status --prometheus", "checkpoint", "hold list", "diff 1 1"):
+        yield cost(f"`{command}`", bench.time(*command.split()))
+    bench.simulator.add_calls(0)  # It moves the simulator's clock on to now, which `doctor` checks.
+    yield cost("`doctor`", bench.time("doctor"))
+    folder, reason = bench.copy_of_archive(), ("--reason", "Benchmark")
+    named = ("--call", bench.simulator.corrected_call)
+    yield cost("`hold add`", bench.archiver(folder, "hold", "add", "case", *named, *reason, "--yes"))
+    yield cost("`hold release`", bench.archiver(folder, "hold", "release", "case", *reason, "--yes"))
 
 
 @scenario(BASE)
@@ -166,6 +175,7 @@ def python_api(bench: Bench) -> Iterator[Result]:
     for work, arguments in {
         "Python: `production_results` as Arrow": ["read_table", "production_results"],
         "Python: `connect()` and one query": ["connect"],
+        "Python: `read_coverage`": ["read_coverage"],
     }.items():
         yield cost(work, bench.repeat(partial(bench.library, folder, *arguments)))
 
@@ -188,7 +198,9 @@ def snapshot_adding_calls(bench: Bench, folder: Path, count: int = 1000) -> Meas
 
 
 def _whole_archive_pass(bench: Bench, command: str) -> Iterator[Result]:
-    work, ours = f"`{command}`", bench.time(command).seconds
-    yield within(work, ours, bench.first_snapshot.cost.seconds, times=1, of="the first snapshot")
-    if bench.workload == TEN_TIMES:
-        yield within(work, ours, bench.at(BASE).time(command).seconds, times=10, of="the same at the base size")
+    work, folder = f"`{command}`", bench.first_snapshot.folder
+    on_one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), bench.settings.archiver, command]
+    ours, confined = bench.in_turns(bench.command(command), lambda: measure(on_one_core, folder))
+    yield cost(work, ours)
+    yield within(work, ours.seconds, bench.first_snapshot.cost.seconds, times=0.5, of="the first snapshot")
+    yield faster(f"{work} on every core", ours.seconds, confined.seconds, times=1.8, than="on one")
