@@ -79,8 +79,9 @@ class Calls:
     def first(self, wanted: CallFilter, start: int, end: int, limit: int) -> list[tuple[str, int]]:
         """The ids and places of the first calls in a range of places."""
         place = _place(wanted)
-        select = f"SELECT id, {place} {_from_where(wanted)} ORDER BY {place} LIMIT ?"
-        return self._database.rows(select, start, end, limit)
+        selection = f"(SELECT id, {place} AS place {_from_where(wanted)} ORDER BY {place} LIMIT ?)"
+        found = self._database.rows_at_once("place, id", selection, start, end, limit)
+        return [(call_id, at) for at, call_id in sorted(found)]
 
     def scattered(self, wanted: CallFilter, start: int, end: int, limit: int) -> list[str]:
         """Ids from all over a range of places."""

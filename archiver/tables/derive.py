@@ -22,10 +22,10 @@ from archiver.store import records
 from archiver.tables import engine
 from archiver.tables.definitions import declarations, sql_files
 
-_JOB_BYTES = 2 << 20
+_TASK_BYTES = 2 << 20
 _MOST_WORKERS = 2
 """Each takes about 45 MB, and a third would break the budget of 400."""
-_JOBS_BETWEEN_TRIMS = 16
+_TASKS_BETWEEN_TRIMS = 16
 _SOURCE = """
     SELECT kind, key, subject, context, body, replaces, hash, {
         'missing_since': CASE WHEN missing THEN observed_at END, 'observed_at': observed_at,
@@ -52,10 +52,10 @@ class Deriver:
         self._lanes = _lanes()
         self._workers = max(1, min(_MOST_WORKERS, (os.process_cpu_count() or 1) - busy_cores))
         self._pool = ThreadPoolExecutor(self._workers)
-        self._jobs: deque[Future[dict[str, pa.Table]]] = deque()
-        self._job_numbers = count(1)
+        self._tasks: deque[Future[dict[str, pa.Table]]] = deque()
+        self._task_numbers = count(1)
         self._json_columns: dict[str, list[int]] = {}
-        # A job's size bounds the memory, and a budget would only turn one huge record into a failure.
+        # A task's size bounds the memory, and a budget would only turn one huge record into a failure.
         self._database = engine.connect(spill, memory=None)
         self._database.execute("SET threads = 1;" + sql_files("derive")["_macros"])
 
@@ -73,8 +73,8 @@ class Deriver:
         """Hand on the rows of every record added so far."""
         for lane in self._lanes:
             if lane.waiting:
-                self._start_job(lane)
-        self._hand_on(jobs_to_leave=0)
+                self._start_task(lane)
+        self._hand_on(tasks_to_leave=0)
 
     def schemas(self, tables: Sequence[str]) -> dict[str, pa.Schema]:
         steps = declarations().steps
@@ -89,21 +89,21 @@ class Deriver:
 
     def _gather(self, lane: _Lane, rows: pa.Table) -> None:
         for piece in _in_pieces(rows):
-            if lane.waiting and lane.waiting_bytes + piece.nbytes > _JOB_BYTES:
-                self._start_job(lane)
+            if lane.waiting and lane.waiting_bytes + piece.nbytes > _TASK_BYTES:
+                self._start_task(lane)
             lane.waiting.append(piece)
             lane.waiting_bytes += piece.nbytes
 
-    def _start_job(self, lane: _Lane) -> None:
-        self._jobs.append(self._pool.submit(self._derive, pa.concat_tables(lane.waiting), lane.tables))
+    def _start_task(self, lane: _Lane) -> None:
+        self._tasks.append(self._pool.submit(self._derive, pa.concat_tables(lane.waiting), lane.tables))
         lane.waiting, lane.waiting_bytes = [], 0
-        self._hand_on(jobs_to_leave=self._workers)
-        if next(self._job_numbers) % _JOBS_BETWEEN_TRIMS == 0:
+        self._hand_on(tasks_to_leave=self._workers)
+        if next(self._task_numbers) % _TASKS_BETWEEN_TRIMS == 0:
             pa.default_memory_pool().release_unused()  # Otherwise the heap creeps up for as long as this runs.
 
-    def _hand_on(self, jobs_to_leave: int) -> None:
-        while self._jobs and (len(self._jobs) > jobs_to_leave or self._jobs[0].done()):
-            for table, rows in self._jobs.popleft().result().items():
+    def _hand_on(self, tasks_to_leave: int) -> None:
+        while self._tasks and (len(self._tasks) > tasks_to_leave or self._tasks[0].done()):
+            for table, rows in self._tasks.popleft().result().items():
                 if len(rows):
                     self._on_rows(table, rows)
 
@@ -133,8 +133,8 @@ def _lanes() -> list[_Lane]:
 
 
 def _in_pieces(rows: pa.Table) -> list[pa.Table]:
-    """As few as will each fit in a job, if the records are of about one size."""
-    at_once = math.ceil(len(rows) / (1 + rows.nbytes // _JOB_BYTES))
+    """As few as will each fit in a task, if the records are of about one size."""
+    at_once = math.ceil(len(rows) / (1 + rows.nbytes // _TASK_BYTES))
     return [rows[start : start + at_once] for start in range(0, len(rows), at_once or 1)]
 
 
