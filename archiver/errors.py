@@ -79,11 +79,14 @@ def _explain(error: BaseException) -> str:
         return f"{error} It is only derived from the records: `archiver rebuild` makes it again now."
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
-        step = _NEXT_STEPS.get(error.errno or 0, "Put that right")
-        return f"{str(error.strerror or error).rstrip('.')}{place}. {step}, and run again."
+        return f"{str(error.strerror or error).rstrip('.')}{place}. {next_step(error)}, and run again."
     if isinstance(error, MemoryError):
         return f"Out of memory. {_NEXT_STEPS[errno.ENOMEM]}, and run again."
     return str(error)
+
+
+def next_step(error: OSError) -> str:
+    return _NEXT_STEPS.get(error.errno or 0, "Put that right")
 
 
 def is_interruption(error: BaseException | None) -> bool:

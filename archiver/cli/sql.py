@@ -10,7 +10,7 @@ from archiver.cli.printing import say, show, show_rows, show_wrapped
 from archiver.errors import PartlyDoneError, UsageError, describe
 from archiver.queries import catalog
 from archiver.queries.archive import Archive
-from archiver.text_files import decode_text, read_text
+from archiver.text_files import read_stream, read_text
 
 _MOST_QUERY_BYTES = 4 << 20
 _STDIN_PATIENCE_SECONDS = 1
@@ -56,19 +56,14 @@ def _read_query(query: str | None, source: BinaryIO | None, row_format: str) -> 
     if query is not None and source:
         raise UsageError("Give either a query or --file, not both.")
     if source or (query == "-" and sys.stdin):
-        query = _read_stream(source or sys.stdin.buffer)
+        query = read_stream(source or sys.stdin.buffer, _MOST_QUERY_BYTES)
     elif query is None:
-        return _read_stream(sys.stdin.buffer) if _is_piped_in(row_format) else ""
+        return read_stream(sys.stdin.buffer, _MOST_QUERY_BYTES) if _is_piped_in(row_format) else ""
     elif query.lower().endswith(".sql") and "\n" not in query and (" " not in query or Path(query).exists()):
         query = read_text(Path(query), _MOST_QUERY_BYTES)
     if not query.strip():
         raise UsageError("The query is empty. With no query at all, `archiver sql` lists the tables.")
     return query
-
-
-def _read_stream(stream: BinaryIO) -> str:
-
-    return decode_text(stream.read(_MOST_QUERY_BYTES + 1), getattr(stream, "name", "stdin"), _MOST_QUERY_BYTES)
 
 
 def _is_piped_in(row_format: str) -> bool:

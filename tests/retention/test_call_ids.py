@@ -6,6 +6,7 @@ from archiver.call_ids import parse_call_ids, read_call_ids
 from archiver.errors import UsageError
 
 CALL, CONVERSATION = "11111111-aaaa-4bbb-8ccc-dddddddddddd", "conv_Abc123"
+OTHER = "22222222-aaaa-4bbb-8ccc-dddddddddddd"
 
 
 @pytest.mark.parametrize(
@@ -29,3 +30,43 @@ def test_a_word_a_date_or_a_mistyped_uuid_is_no_id(wrong):
 def test_a_list_that_is_not_there_is_a_usage_error(tmp_path):
     with pytest.raises(UsageError, match="Check the path"):
         read_call_ids(tmp_path / "none")
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        (f"call_id;note\n{CONVERSATION};x\nconv_99zz;y", [CONVERSATION, "conv_99zz"]),
+        (f"note\tCall ID\nx, y\t{CONVERSATION}", [CONVERSATION]),
+        (f"note;call_id\n{OTHER}, too;{CALL}", [CALL]),
+        (f"{CONVERSATION},\n{CALL},\n", [CONVERSATION, CALL]),
+        (f"Calls of agent {OTHER}\ncall_id\n{CALL}", [CALL]),
+        (f"id,agent_id,call_length\n{CALL},{OTHER},2", [CALL]),
+        (f"Call UUID,ticket\n{CALL},ticket_12", [CALL]),
+        (f'call_id,note\n"{CALL}","two\nlines" \n"{OTHER}",5" disk', [CALL, OTHER]),
+    ],
+)
+def test_the_ids_are_taken_from_the_right_cells(text, ids):
+    assert parse_call_ids(text, "ids") == ids
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        *((f"{first}\n{OTHER}", "line 1") for first in (f"{CALL}.", f"{CALL} # hers", f"- {CALL}", CALL[:18])),
+        (CALL.replace("-", "\N{EN DASH}") + f"\n{OTHER}", "line 1"),
+        (f"{CALL},{OTHER[:-1]}", "which column"),
+        (f"{CONVERSATION},{CALL}", "which column"),
+        (f"{CONVERSATION} conv_99zz\n{CALL}", "which column"),
+        (f"Id,Call UUID\n{OTHER},{CALL}", "which column"),
+        (f"n,call_id\n1,{CALL}\n{OTHER}", "line 3: the id is not in column 2"),
+        (f'call_id,note\n{CALL},"she said\n{OTHER},x', "line 2: a quote"),
+    ],
+)
+def test_no_id_is_passed_over_or_taken_from_another_column_in_silence(text, named):
+    with pytest.raises(UsageError, match=named):
+        parse_call_ids(text, "ids")
+
+
+def test_a_folder_is_not_called_a_wrong_path(tmp_path):
+    with pytest.raises(UsageError, match="Name a file, not a folder"):
+        read_call_ids(tmp_path)
