@@ -56,11 +56,22 @@ def parse_signers(text: str, name: str) -> list[Signer]:
             try:
                 signers.append(_parse_line(line))
             except ValueError as fault:
-                signers.append(Signer(f"ssh-ed25519 {key[1]}", passed_over=f"{name}, line {number} {fault}."))
+                reason = _unseen_fault(line) or str(fault)
+                signers.append(Signer(f"ssh-ed25519 {key[1]}", passed_over=f"{name}, line {number} {reason}."))
     if all(signer.passed_over for signer in signers):
-        reason = signers[0].passed_over if signers else f"{name} names no Ed25519 key in plain UTF-8 text."
-        raise UsageError(f"{reason} A signers file has lines like: {PRINCIPAL} ssh-ed25519 AAAA...")
+        fault_of_all = _unseen_fault(text) or "names no Ed25519 key in plain UTF-8 text"
+        said = signers[0].passed_over if signers else f"{name} {fault_of_all}."
+        raise UsageError(f"{said} A signers file has lines like: {PRINCIPAL} ssh-ed25519 AAAA...")
     return signers
+
+
+def _unseen_fault(text: str) -> str | None:
+    """Why text that looks right on the screen may not be. It words a refusal, and decides nothing."""
+    if re.search("\xa0ssh-ed25519|ssh-ed25519\xa0", text):
+        return "has a no-break space, which ssh-keygen does not take for a space. Type the spaces again"
+    if re.search(r"\r[^\r\n]*ssh-ed25519", text):
+        return "ends lines with a carriage return alone, which ssh-keygen does not read. Save it with LF or CRLF"
+    return None
 
 
 def _parse_line(line: str) -> Signer:

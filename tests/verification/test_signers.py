@@ -75,6 +75,7 @@ def test_every_file_gets_the_verdict_that_ssh_keygen_gives(tmp_path, soak, east_
         ('archiver valid_before="20990101" KEY', "at `valid_before="),
         ("KEY me@host", "does not start with the name `archiver`"),
         ("\ufeffarchiver KEY", "byte order mark"),
+        ("archiver\xa0KEY", "no-break space"),
     ],
 )
 def test_a_line_that_gives_no_trust_is_named_with_the_cause(project, tmp_path, line, cause):
@@ -83,3 +84,11 @@ def test_a_line_that_gives_no_trust_is_named_with_the_cause(project, tmp_path, l
     assert cause in project.run("verify", "--signers", signers, code=2).stderr
     signers.write_text(f"{signers.read_text()}\narchiver {SigningKey.generate().public_key}\n")
     assert cause in project.run("verify", "--signers", signers, code=5).stdout
+
+
+@pytest.mark.parametrize("text", ["archiver KEY\rarchiver KEY\r", "# ours\rarchiver KEY\r"])
+def test_lines_that_ssh_keygen_takes_for_one_are_refused_with_that_cause(tmp_path, text):
+    signers = tmp_path / "signers"
+    signers.write_bytes(text.replace("KEY", SigningKey.generate().public_key).encode())
+    with pytest.raises(UsageError, match="carriage return"):
+        read_signers(signers)
