@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -84,6 +85,15 @@ _SECTIONS: dict[str, type[Struct]] = {
     "export": ScheduledExport,
 }
 _READ_FROM_TEXT = {"calls_since": parse_time, "since": parse_time, "until": parse_time, "every": parse_duration}
+_TYPES_IN_WORDS = {
+    "str": "text in quotes",
+    "int": "a whole number, without quotes",
+    "float": "a number, without quotes",
+    "bool": "true or false, without quotes",
+    "array": "a list in square brackets",
+    "object": "a table, such as { name = 1 }",
+}
+_BOUNDS_IN_WORDS = {">=": "at least", ">": "more than", "<=": "at most"}
 
 
 class TimestampSettings(Struct, frozen=True):
@@ -107,18 +117,21 @@ class Config(Struct, frozen=True):
 def load_config(path: Path) -> Config:
     path = path.absolute()
     if not path.exists():
-        raise UsageError(f"There is no {path}. Run `archiver init`, or name a config with --config.")
+        raise UsageError(
+            f"There is no config at {path}. Go to its folder, or name it: `archiver --config FILE COMMAND`. "
+            "To start a new archive, run `archiver init`."
+        )
     try:
         raw = tomllib.loads(read_text(path, _MOST_BYTES))
         settings = msgspec.convert(_checked(raw, "", path), _File)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+        raise UsageError(f"{path} is not valid TOML: {error}. {_syntax_hint(error)}") from None
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply. Check that it is the right file.") from None
     except msgspec.ValidationError as error:
-        raise UsageError(f"{path}: {str(error).replace('$.', '')}. Correct that setting.") from None
+        raise UsageError(f"{path}: {_in_plain_words(error)}") from None
     archive, signing_key, signers = (
-        path.parent / Path(name).expanduser() for name in (settings.archive, settings.signing_key, settings.signers)
+        _beside(path, name) for name in (settings.archive, settings.signing_key, settings.signers)
     )
     for trusted in (signing_key, signers):
         _refuse_inside(archive, trusted, path)
@@ -127,12 +140,19 @@ def load_config(path: Path) -> Config:
         bland = msgspec.structs.replace(bland, base_url=url)
     timestamps = None
     if section := settings.timestamps:
-        certificates = path.parent / Path(section.certificates).expanduser()
+        certificates = _beside(path, section.certificates)
         _refuse_inside(archive, certificates, path)
         timestamps = TimestampSettings(section.url, certificates, section.every)
     return Config(
         path, archive, signing_key, signers, bland, settings.capture, settings.export, settings.retention, timestamps
     )
+
+
+def _beside(config_path: Path, name: str) -> Path:
+    try:
+        return config_path.parent / Path(name).expanduser()
+    except RuntimeError:
+        raise UsageError(f"{config_path}: no home folder is known for {name!r}. Write the path without ~.") from None
 
 
 def _refuse_inside(archive: Path, trusted: Path, config_path: Path) -> None:
@@ -155,6 +175,10 @@ def _checked(table: Any, section: str, path: Path) -> Any:
         if key in checked:
             raise UsageError(f"{path}: `{shown}` is set twice. Remove one.")
         if not section and key in _SECTIONS:
+            if not isinstance(value, list if key == "export" else dict):
+                raise UsageError(
+                    f"{path}: `{shown}` is not written as its section must be. Write it as {_header(key)}."
+                )
             value = _checked(value, key, path)
         elif key in _READ_FROM_TEXT:
             try:
@@ -170,6 +194,37 @@ def _hint(key: str, section: str) -> str:
         return "The API key goes in the environment, as BLAND_API_KEY."
     for other, fields in _SECTIONS.items():
         if key in fields.__struct_fields__ and not (section == other == "export"):
-            return f"It belongs under [{other}]." if other else "It belongs at the top, before any section."
+            return f"It belongs under {_header(other)}." if other else "It belongs at the top, before any section."
     known = _SECTIONS[section].__struct_fields__
     return nearest_hint(key, known, f"Known here: {', '.join(known)}.")
+
+
+def _header(section: str) -> str:
+    return "[[export]]" if section == "export" else f"[{section}]"
+
+
+def _syntax_hint(error: tomllib.TOMLDecodeError) -> str:
+    """Mail and word processors put in characters that look right."""
+    character = error.doc[error.pos : error.pos + 1]
+    if not character.isascii() and (name := unicodedata.name(character, "")):
+        return f"The character there is a {name.lower()}. Type that line again in a plain text editor."
+    return "Correct that line. Text goes in straight quotes."
+
+
+def _in_plain_words(error: msgspec.ValidationError) -> str:
+    """msgspec speaks of Python's and JSON's types, and counts from 0."""
+    fault, _, place = str(error).removesuffix("`").partition(" - at `$.")
+    setting = f"`{place}`"
+    if export := re.fullmatch(r"export\[(\d+)\]\.?(.*)", place):
+        section = f"[[export]] number {int(export[1]) + 1}"
+        setting = f"`{export[2]}` in {section}" if export[2] else section
+    if missing := re.fullmatch(r"Object missing required field (`\w+`)", fault):
+        return f"{setting} lacks {missing[1]}. Add it."
+    if fault.endswith("of length >= 1"):
+        return f"{setting} is empty. Fill it in, or remove it."
+    if bound := re.fullmatch(r"Expected `\w+` (>=|>|<=) (\d+)(?:\.0)?", fault):
+        return f"{setting} should be {_BOUNDS_IN_WORDS[bound[1]]} {bound[2]}."
+    if expected := re.match(r"Expected `([\w |]+)`, got", fault):
+        kinds = [_TYPES_IN_WORDS.get(kind, kind) for kind in expected[1].split(" | ") if kind != "null"]
+        return f"{setting} should be {' or '.join(kinds)}."
+    return f"{setting} is wrong ({fault}). Correct it."

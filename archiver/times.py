@@ -61,8 +61,12 @@ def parse_time(text: str) -> datetime:
         with suppress(ValueError, OverflowError):
             readings.add(as_utc(datetime.fromisoformat(iso)))
     if len(readings) != 1:
-        fault = "could have the day or the month first" if readings else "is not a time"
-        raise UsageError(f"{text!r} {fault}. Write the year first: 2026-09-30 or 2026-09-30T14:00:00Z.")
+        fault = "is not a time"
+        if readings:
+            fault = "could have the day or the month first"
+        elif re.match(r"\d{4}-\d\d?-\d", spelled):
+            fault = "has a month, a day or a time of day that is not valid"
+        raise UsageError(f"{text!r} {fault}. Write the year first, as in 2026-09-30 or 2026-09-30T14:00:00Z.")
     return readings.pop()
 
 
@@ -70,9 +74,12 @@ def _as_iso(text: str) -> Iterator[str]:
     """Each way to read the date that starts the text, with the time of day as it was written."""
     parts = re.fullmatch(r"(\w+)[-/. ]+(\w+)[-/., ]+(\d+)(?:,?[ T](\d.*))?", text)
     if not parts:
-        yield text
+        if not re.match(r"\d{4}-?\d\d-?\d\d[+-]", text):  # Python would take that offset for a time of day.
+            yield text
         return
     *date, time_of_day = parts.groups()
+    if time_of_day and time_of_day[1:2] == ":":  # Spreadsheets write 9:30.
+        time_of_day = f"0{time_of_day}"
     for order in _DATE_ORDERS:
         with suppress(ValueError):
             day = datetime.strptime(" ".join(date), order).replace(tzinfo=UTC).date()

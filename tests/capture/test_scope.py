@@ -34,6 +34,21 @@ def test_init_writes_the_repositorys_config_and_keeps_what_exists(project):
         ("[[export]]\nexporter = 'csv'", "`output`"),
         ("signing_key = 'archive/key'", "inside the archive"),
         ("archive = ", "not valid TOML"),
+        ("archive = \N{LEFT DOUBLE QUOTATION MARK}a", "left double quotation mark"),
+        ("archive =\N{NO-BREAK SPACE}'a'", "no-break space"),
+        ("archive = '~no-such-user/a'", "home folder"),
+        ("[retention]\nkeep = 6", "`retention.keep` should be text in quotes."),
+        ("[bland]\nconcurrency = '8'", "`bland.concurrency` should be a whole number, without quotes."),
+        ("[bland]\nconcurrency = 100", "`bland.concurrency` should be at most 64."),
+        ("[capture]\nagents = 'Front desk'", "`capture.agents` should be a list in square brackets."),
+        ("[capture]\nagents = []", "`capture.agents` is empty."),
+        ("[export]\nexporter = 'csv'", "Write it as [[export]]"),
+        ("[[bland]]", "Write it as [bland]"),
+        ("[bland]\nexporter = 'csv'", "It belongs under [[export]]"),
+        (
+            "[[export]]\nexporter = 'csv'\noutput = 'a'\n[[export]]\noutput = 'b'",
+            "[[export]] number 2 lacks `exporter`",
+        ),
     ],
 )
 def test_a_wrong_setting_is_an_error_that_names_it(project, toml, named):
@@ -136,10 +151,17 @@ def test_a_csv_saved_by_excel_in_a_windows_code_page_gives_its_ids(project, org,
     [
         *("2026-03-14", "2026/3/14", "20260314", "14.03.2026", "3/14/2026", "14 Mar 2026", "March 14, 2026"),
         *("2026-03-14t00:00z", "2026-03-14 05:30+05:30", "2026-03-13T19:00:00.000-05:00", "14/03/2026 00:00 UTC"),
+        "3/14/2026 0:00",
     ],
 )
 def test_a_date_is_read_in_any_spelling_that_has_one_meaning(text):
     assert parse_time(text) == datetime(2026, 3, 14, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("text", ["2026-02-30", "2026-14-03", "2026-03-14 25:00", "2026-03-14-05:00"])
+def test_a_date_that_starts_with_its_year_is_refused_for_what_follows(text):
+    with pytest.raises(UsageError, match="a month, a day or a time of day that is not valid"):
+        parse_time(text)
 
 
 @pytest.mark.parametrize("text", ["01/02/2026", "14/03/26", "2026-02-30", "yesterday", "Decaf 3 2026", ""])
