@@ -104,3 +104,8 @@ def format_duration(span: timedelta) -> str:
         if seconds >= 2 * _UNITS[unit]:
             return f"{seconds // _UNITS[unit]}{unit}"
     return f"{seconds}s"
+
+
+def format_lead(ahead: timedelta) -> str:
+    """How one clock stands to another, as in "3h behind"."""
+    return f"{format_duration(abs(ahead))} {'ahead of' if ahead > timedelta(0) else 'behind'}"

@@ -22,7 +22,6 @@ class Locations:
 
     def config_if_any(self) -> Config | None:
         """Beside --archive, a config that merely lies in this folder counts only if it is that archive's."""
-
         if not self.given_archive:
             return load_config(self.config_path)
         if self._config_was_named:

@@ -16,7 +16,6 @@ def command(directory: Path) -> None:
     It needs no key and no network, and leaves a real archive and its exports
     in DIR (by default archiver-demo).
     """
-
     say("Everything here is simulated: the organization, its calls and its reviewers.\n")
     demo = run_demo(directory, say)
     with open_archive(demo.archive) as archive:

@@ -34,9 +34,10 @@ def tell_diff(diff: Diff) -> None:
         _close(diff, diff.test_changes, "test_results_history")
     if _open("Gone missing from Bland", diff.missing):
         show()
-        rows = [
-            (m.snapshot, m.thing[:-1].replace("_", " ") + " of call" * bool(m.within), m.id) for m in diff.missing.items
-        ]
+        rows = []
+        for gone in diff.missing.items:
+            what = gone.thing.removesuffix("s").replace("_", " ")
+            rows.append((gone.snapshot, f"{what} of call" if gone.within else what, gone.id))
         show_table(["snapshot", "what", "id"], rows)
         _close(diff, diff.missing, "records", " AND missing")
     if _open("Gaps opened", diff.gaps):

@@ -5,10 +5,11 @@ from typing import BinaryIO
 
 import click
 
-from archiver.bland.shapes import normal_call_id
 from archiver.cli import retention
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import say, show, show_json
+from archiver.cli.progress import progress_bar
+from archiver.cli.writing import writing
 from archiver.config import Config
 from archiver.errors import HOW_TO_REPAIR, ArchiverError, PartlyDoneError, UsageError, describe
 from archiver.retention.attribution import Attribution
@@ -16,7 +17,7 @@ from archiver.retention.erasure import ErasurePlan
 from archiver.retention.receipt import Receipt, read_receipt, save_receipt
 from archiver.retention.search import Search, search_without_the_lock
 from archiver.store.log import Log
-from archiver.text import plural
+from archiver.text import bulleted, in_a_line, plural
 from archiver.times import format_time
 
 _NEVER_IN_REACH = (
@@ -45,7 +46,7 @@ _NEVER_IN_REACH = (
 @pass_locations
 def command(
     locations: Locations,
-    typed: tuple[str, ...],
+    typed: list[str],
     call_list: BinaryIO | None,
     member: str | None,
     receipt_path: Path | None,
@@ -75,13 +76,13 @@ def command(
         elif member is not None:
             plan.add_member(member)
         else:
-            plan.add_calls([normal_call_id(call_id.strip()) for call_id in typed], listed)
+            plan.add_calls(typed, listed)
         return plan
 
     if yes:
         _erase(locations.config(), make_plan, as_json)
         return
-    with retention.progress_bar() as progress, search_without_the_lock(locations.archive(), progress) as search:
+    with progress_bar() as progress, search_without_the_lock(locations.archive(), progress) as search:
         plan = make_plan(search)
     receipt = plan.preview()
     receipt.out_of_reach = _out_of_reach(receipt, locations.config_if_any())
@@ -91,8 +92,8 @@ def command(
 
 
 def _erase(config: Config, make_plan: Callable[[Search], ErasurePlan], as_json: bool) -> None:
-    with retention.progress_bar() as progress:
-        with retention.writing(config) as repository:
+    with progress_bar() as progress:
+        with writing(config) as repository:
             plan = make_plan(Search(repository.log, repository.index, progress))
             if not plan.reaches_anything:
                 raise ArchiverError(f"{' '.join(_held(plan))} Nothing was erased. See `archiver hold list`.")
@@ -126,7 +127,7 @@ def _out_of_reach(receipt: Receipt, config: Config | None) -> list[str]:
 
 
 def _held(plan: ErasurePlan) -> list[str]:
-    return [f"The hold {name!r} keeps {retention.some(ids)}." for name, ids in plan.held.items()]
+    return [f"The hold {name!r} keeps {in_a_line(ids)}." for name, ids in plan.held.items()]
 
 
 def _report(plan: ErasurePlan, receipt: Receipt, as_json: bool) -> None:
@@ -134,7 +135,7 @@ def _report(plan: ErasurePlan, receipt: Receipt, as_json: bool) -> None:
     for message in _held(plan):
         say(message)
     if plan.not_stored:
-        say(f"The archive holds nothing of {retention.some(plan.not_stored)}.")
+        say(f"The archive holds nothing of {in_a_line(plan.not_stored)}.")
     if as_json:
         show_json(receipt)
         return
@@ -143,14 +144,14 @@ def _report(plan: ErasurePlan, receipt: Receipt, as_json: bool) -> None:
         show(f"Kept under the hold {name!r}: {count:,}.")
     if receipt.mentioned_in:
         records = [f"{mention.record_seq} ({mention.kind})" for mention in receipt.mentioned_in]
-        show(f"Still named in {plural(len(records), 'record')} of other things: {retention.some(records)}.")
+        show(f"Still named in {plural(len(records), 'record')} of other things: {in_a_line(records)}.")
     if receipt.erased_at:
         login = "" if receipt.login == receipt.erased_by else f" (login {receipt.login})"
         show(f"\nWhen    {format_time(receipt.erased_at)}\nBy      {receipt.erased_by}{login}")
         show(f"Reason  {receipt.reason}\nEntry   {receipt.entry}, {receipt.entry_hash}")
     for name in receipt.mirrors:
         show(f"Mirror  {name} is level.")
-    show("\nOut of this erasure's reach:" + "".join(f"\n  - {place}" for place in receipt.out_of_reach))
+    show(bulleted("\nOut of this erasure's reach:", receipt.out_of_reach))
 
 
 def _show_what_goes(receipt: Receipt) -> None:

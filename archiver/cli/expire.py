@@ -4,10 +4,12 @@ import msgspec
 from archiver.cli import retention
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import say, show, show_json
+from archiver.cli.progress import progress_bar
+from archiver.cli.writing import writing
 from archiver.errors import HOW_TO_REPAIR, PartlyDoneError, UsageError
 from archiver.retention.attribution import Attribution
 from archiver.retention.expiry import Expiry, expire
-from archiver.text import plural
+from archiver.text import bulleted, plural
 from archiver.times import format_time, parse_time
 
 
@@ -31,8 +33,8 @@ def command(locations: Locations, as_of: str | None, by: str | None, yes: bool, 
             f"No retention period is set, so nothing expires. Set `keep` under [retention] in {config.path}."
         )
     today = parse_time(as_of) if as_of else None
-    with retention.progress_bar() as progress:
-        with retention.writing(config) as repository:
+    with progress_bar() as progress:
+        with writing(config) as repository:
             expiry = expire(repository, config.retention.keep, today, who, yes, progress)
             if yes:
                 retention.update_followers(repository, progress)
@@ -72,6 +74,6 @@ def _show(expiry: Expiry, outputs: list[str]) -> None:
     if expiry.entry:
         show(f"\nEntry   {expiry.entry}, {expiry.entry_hash}")
     if outputs:
-        show("\nOut of reach, as are backups and exports made by hand:" + "".join(f"\n  - {o}" for o in outputs))
+        show(bulleted("\nOut of reach, as are backups and exports made by hand:", outputs))
     if expiry.calls and not expiry.expired:
         show("\nNothing was changed. To destroy them for good, add --yes.")

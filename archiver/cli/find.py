@@ -6,9 +6,9 @@ import click
 from archiver.bland.api import Bland
 from archiver.bland.api_key import read_api_key
 from archiver.bland.client import Client
-from archiver.cli import retention
 from archiver.cli.context import Locations, pass_locations
 from archiver.cli.printing import say, show
+from archiver.cli.progress import progress_bar
 from archiver.config import BlandSettings
 from archiver.errors import PartlyDoneError, keep_secret
 from archiver.text import plural
@@ -47,7 +47,7 @@ async def _search(settings: BlandSettings, phone: str) -> Findings:
         keep_secret(spelling)  # Bland's errors may quote what it was asked.
     client = Client(settings, read_api_key())
     try:
-        with retention.progress_bar() as progress:
+        with progress_bar() as progress:
             return await PhoneSearch(Bland(client), number, progress).run()
     finally:
         await client.close()

@@ -49,7 +49,8 @@ def _tell_run(run: Run) -> None:
         if value.changed:
             event_text.old_beside_new(key, value.previous, value.answer, width)
         else:
-            fact(key, event_text.answer_text(value.answer) + " (unchanged)" * (run.change == "replaced"), width)
+            text = event_text.answer_text(value.answer)
+            fact(key, f"{text} (unchanged)" if run.change == "replaced" else text, width)
         if value.rubric:
             fact("", f"by the rubric {_rubric_name(value.rubric)}", width)
     if run.status != "complete" and run.change != "missing":
@@ -67,4 +68,5 @@ def _rubric_name(rubric: Rubric) -> str:
 
 
 def _run_name(run_id: str | None, version: int | None) -> str:
-    return f"{run_id or 'without an id'}{f', version {version}' if version else ''}"
+    name = run_id or "without an id"
+    return f"{name}, version {version}" if version else name

@@ -4,11 +4,12 @@ from typing import BinaryIO
 import click
 import msgspec
 
-from archiver.bland.shapes import normal_call_id
 from archiver.call_ids import is_call_id
 from archiver.cli import retention
 from archiver.cli.context import Locations, format_option, json_option, pass_locations
 from archiver.cli.printing import say, show, show_json, show_rows
+from archiver.cli.progress import progress_bar
+from archiver.cli.writing import writing
 from archiver.errors import PartlyDoneError, UsageError
 from archiver.queries.archive import open_archive
 from archiver.repository.repository import Repository
@@ -17,7 +18,7 @@ from archiver.retention.attribution import Attribution
 from archiver.retention.holds import Hold, Scope
 from archiver.retention.search import Search, search_without_the_lock
 from archiver.store.entries import Entry
-from archiver.text import plural
+from archiver.text import in_a_line, plural
 from archiver.times import format_time, parse_time
 
 _reason_option = click.option("--reason", required=True, metavar="TEXT", help="Why. It is kept for ever.")
@@ -55,7 +56,7 @@ def command() -> None:
 def add(
     locations: Locations,
     name: str,
-    typed: tuple[str, ...],
+    typed: list[str],
     call_list: BinaryIO | None,
     agents: tuple[str, ...],
     since: str | None,
@@ -70,7 +71,7 @@ def add(
     The hold also covers whatever is captured of them later.
     """
     who = _attribution(by, reason)
-    call_ids = [normal_call_id(call_id.strip()) for call_id in typed] + retention.listed_calls(call_list)
+    call_ids = typed + retention.listed_calls(call_list)
     scope = Scope(call_ids, agents, *(None if time is None else parse_time(time) for time in (since, until)))
 
     def plan(search: Search) -> holds.NewHold:
@@ -82,9 +83,9 @@ def add(
 
     new, entry, failures = _change(locations, yes, plan, holds.place_hold)
     if new.not_stored:
-        say(f"The archive holds nothing of {retention.some(new.not_stored)}. The hold covers what is captured later.")
+        say(f"The archive holds nothing of {in_a_line(new.not_stored)}. The hold covers what is captured later.")
     if new.erased:
-        say(f"Left out, since they were erased: {retention.some(new.erased)}.")
+        say(f"Left out, since they were erased: {in_a_line(new.erased)}.")
     if as_json:
         counts = {"not_stored": len(new.not_stored), "erased": len(new.erased)}
         show_json({"name": new.name, "placed": yes, **msgspec.structs.asdict(new.hold), **counts, "entry": entry})
@@ -144,20 +145,17 @@ def _change[Plan](
     locations: Locations, yes: bool, plan: Callable[[Search], Plan], commit: Callable[[Repository, Plan], Entry]
 ) -> tuple[Plan, int | None, list[str]]:
     """Returns the plan, the entry if it was carried out, and what went wrong with any mirror."""
-    with retention.progress_bar() as progress:
+    with progress_bar() as progress:
         if not yes:
             with search_without_the_lock(locations.archive(), progress) as search:
                 return plan(search), None, []
         config = locations.config()
-        with retention.writing(config) as repository:
+        with writing(config) as repository:
             planned = plan(Search(repository.log, repository.index, progress))
             entry = commit(repository, planned)
             retention.update_followers(repository, progress)
-        return (
-            planned,
-            entry.number,
-            [done.message for done in retention.update_mirrors(config, progress) if not done.ok],
-        )
+        mirrors = retention.update_mirrors(config, progress)
+    return planned, entry.number, [mirror.message for mirror in mirrors if not mirror.ok]
 
 
 def _raise_for(failures: list[str]) -> None:

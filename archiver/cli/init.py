@@ -16,12 +16,13 @@ def command(locations: Locations) -> None:
 
     Whatever exists already is kept. It asks nothing and uses no network.
     """
-
     if locations.given_archive:
         raise UsageError("init takes the archive's place from the config. Set `archive` there, and omit --archive.")
     wrote_config = write_default_config(locations.config_path)
     config = load_config(locations.config_path)
-    made = [*initialize(config), *[config.path] * wrote_config]
+    made = list(initialize(config))
+    if wrote_config:
+        made.append(config.path)
     for what, path in (("config", config.path), ("signing key", config.signing_key), ("archive", config.archive)):
         say(f"{'Made' if path in made else 'Kept'} the {what}: {os.path.relpath(path)}")
     say("Next: back up the key, set BLAND_API_KEY, and run `archiver doctor`, then `archiver snapshot`.")

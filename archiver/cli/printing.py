@@ -62,12 +62,10 @@ def show_wrapped(label: str, text: str, style: str | None = None) -> None:
 
 
 def show_json(value: object) -> None:
-
     show(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
 def cell_text(value: object) -> str:
-
     if isinstance(value, datetime):
         return format_time(value)
     return "" if value is None else str(value).lower() if isinstance(value, bool) else harmless(str(value))
@@ -76,21 +74,10 @@ def cell_text(value: object) -> str:
 def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Nothing is cut. On a terminal, long cells wrap, and rows too wide for that are shown as lists."""
     names, texts = [harmless(name) for name in columns], [[cell_text(value) for value in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(names, *texts, strict=True)]
-    room = terminal_width() - 2 * (len(names) - 1) if sys.stdout.isatty() else sys.maxsize
-    words = [
-        max(len(word) for text in column for word in text.split(" ")) for column in zip(names, *texts, strict=True)
-    ]
-    least = [min(width, max(word, _NARROWEST_COLUMN)) for width, word in zip(widths, words, strict=True)]
-    if sum(least) > room and len(names) > 1 and rows:
-        for at, row in enumerate(texts):
-            if at:
-                show()
-            for name, text in zip(names, row, strict=True):
-                show_wrapped(f"{name:{max(map(len, names))}}  ", text, "cyan")
+    widths = _column_widths([names, *texts])
+    if sys.stdout.isatty() and sum(widths) + 2 * (len(names) - 1) > terminal_width() and len(names) > 1 and rows:
+        _show_as_lists(names, texts)
         return
-    while sum(widths) > max(room, sum(least)):
-        widths[max(range(len(widths)), key=lambda at: widths[at] - least[at])] -= 1
     numeric = [all(type(row[at]) in (int, float, Decimal, type(None)) for row in rows) for at in range(len(names))]
     lines = []
     for row in [names, ["─" * width for width in widths], *texts]:
@@ -105,15 +92,36 @@ def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     show("\n".join(lines))
 
 
-def show_rows(rows: duckdb.DuckDBPyRelation, row_format: str) -> None:
+def _column_widths(lines: list[list[str]]) -> list[int]:
+    """Narrowed towards the terminal's width, but never so far that a word would be broken."""
+    columns = list(zip(*lines, strict=True))
+    widths = [max(map(cell_len, column)) for column in columns]
+    if not sys.stdout.isatty():
+        return widths
+    words = [max(len(word) for text in column for word in text.split(" ")) for column in columns]
+    least = [min(width, max(word, _NARROWEST_COLUMN)) for width, word in zip(widths, words, strict=True)]
+    room = max(terminal_width() - 2 * (len(columns) - 1), sum(least))
+    while sum(widths) > room:
+        widths[max(range(len(widths)), key=lambda at: widths[at] - least[at])] -= 1
+    return widths
 
+
+def _show_as_lists(names: list[str], rows: list[list[str]]) -> None:
+    for at, row in enumerate(rows):
+        if at:
+            show()
+        for name, text in zip(names, row, strict=True):
+            show_wrapped(f"{name:{max(map(len, names))}}  ", text, "cyan")
+
+
+def show_rows(rows: duckdb.DuckDBPyRelation, row_format: str) -> None:
     if row_format == "table":
         if rows.columns == ["explain_key", "explain_value"]:
             with query_errors():
                 show("\n".join(str(plan) for _, plan in rows.fetchall()))
             return
         # DuckDB spells lists, structs and the like as SQL does; Python would show its own objects.
-        cells = [f"#{at}" + "::TEXT" * (kind.id not in _PYTHON_TYPES) for at, kind in enumerate(rows.types, 1)]
+        cells = [f"#{at}" if kind.id in _PYTHON_TYPES else f"#{at}::TEXT" for at, kind in enumerate(rows.types, 1)]
         with query_errors():
             fetched = rows.limit(_MOST_TABLE_ROWS + 1).project(", ".join(cells)).fetchall()
         show_table(rows.columns, fetched[:_MOST_TABLE_ROWS])

@@ -1,4 +1,4 @@
-"""Showing how far a long transfer has got. The core logs it to `archiver.progress`."""
+"""Showing how far long work has got. Transfers log it to `archiver.progress`; searches are given a function to call."""
 
 import logging
 import sys
@@ -6,7 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress as Bar
+
 from archiver.cli.printing import say
+lazy from archiver.retention.search import Progress, no_progress
 
 SECONDS_BETWEEN_LINES = 10.0
 
@@ -55,3 +59,14 @@ def showing_progress() -> Iterator[None]:
             logger.setLevel(logging.INFO)
             stack.callback(logger.setLevel, logging.NOTSET)
         yield
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On a terminal only."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    with Bar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total)

@@ -7,7 +7,7 @@ from archiver.export.plugins import open_storage
 from archiver.repository.keys import KeyFiles
 from archiver.repository.leftovers import SET_ASIDE
 from archiver.repository.replication.repair import repair
-from archiver.text import plural
+from archiver.text import bulleted, plural
 
 _MOST_LISTED = 20
 
@@ -30,17 +30,16 @@ def command(locations: Locations, source: str) -> None:
     for message in repaired.mended:
         say(message)
     if repaired.put_back:
-        _say_list(f"Put back {plural(len(repaired.put_back), 'file')} from {source}:", repaired.put_back)
+        say(
+            bulleted(
+                f"Put back {plural(len(repaired.put_back), 'file')} from {source}:", repaired.put_back, _MOST_LISTED
+            )
+        )
     if repaired.set_aside:
-        _say_list(f"Damaged, but no longer needed, and moved to {SET_ASIDE}/:", repaired.set_aside)
+        say(bulleted(f"Damaged, but no longer needed, and moved to {SET_ASIDE}/:", repaired.set_aside, _MOST_LISTED))
     if repaired.faults:
-        _say_list(f"Still wrong, since {source} has nothing that mends it:", repaired.faults)
+        say(bulleted(f"Still wrong, since {source} has nothing that mends it:", repaired.faults, _MOST_LISTED))
         error = PartlyDoneError if repaired.put_back else CheckFailedError
         raise error("The archive is not whole yet. Run this again with another backup or mirror.")
     found = "now" if repaired.put_back or repaired.set_aside or repaired.mended else "already"
     say(f"Every log entry and record file is {found} as it was signed. `archiver verify` checks the rest.")
-
-
-def _say_list(title: str, items: list[str]) -> None:
-    rest = [f"and {len(items) - _MOST_LISTED:,} more"] if len(items) > _MOST_LISTED else []
-    say("\n  - ".join([title, *items[:_MOST_LISTED], *rest]))

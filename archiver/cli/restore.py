@@ -14,6 +14,7 @@ from archiver.repository.replication import workspace
 from archiver.repository.replication.restore import Restored, restore
 from archiver.store.signers import read_signers
 from archiver.store.signing import fingerprint
+from archiver.text import bulleted
 from archiver.text_files import read_text
 from archiver.verification import checkpoint
 
@@ -80,4 +81,4 @@ def _how_to_go_on(restored: Restored, config: Config | None) -> str:
             f"Point `signing_key` at the key {fingerprint(log.head.key)}, which no mirror holds. "
             "If it is lost, run `archiver rotate-key --lost`."
         )
-    return "\n  - ".join(["To go on taking snapshots:", *steps]) if steps else "`archiver snapshot` goes on from here."
+    return bulleted("To go on taking snapshots:", steps) if steps else "`archiver snapshot` goes on from here."

@@ -1,32 +1,32 @@
 """What `erase`, `expire` and `hold` share."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import BinaryIO
 
 import click
-lazy from rich.console import Console
-lazy from rich.progress import Progress as Bar
 
+from archiver.bland.shapes import normal_call_id
 from archiver.call_ids import read_call_ids
-from archiver.cli.printing import say
 from archiver.config import Config
 from archiver.errors import UsageError
-from archiver.repository.keys import KeyFiles
 from archiver.repository.repository import Repository
-from archiver.retention.search import Progress, no_progress
+from archiver.retention.search import Progress
 lazy from archiver.export.schedule import follows_erasures, name_of
 lazy from archiver.export.scheduled import ExportResult, run_mirrors
 
 _MOST_CALLS = 30_000
 """What is known of each call is in memory at once, and this keeps an erasure under 400 MB."""
-_MOST_IDS_SHOWN = 10
 
 by_option = click.option("--by", metavar="NAME", help="Who is doing it. Your login name is recorded as well.")
-call_option = click.option("--call", "typed", multiple=True, metavar="ID", help="A call. May be repeated.")
+call_option = click.option(
+    "--call",
+    "typed",
+    multiple=True,
+    metavar="ID",
+    callback=lambda context, option, typed: [normal_call_id(call_id.strip()) for call_id in typed],
+    help="A call id. May be repeated.",
+)
 call_ids_option = click.option(
-    "--call-ids", "call_list", type=click.File("rb"), metavar="FILE", help="Calls in a list, a CSV or -."
+    "--call-ids", "call_list", type=click.File("rb"), metavar="FILE", help="A list or CSV of call ids; - is stdin."
 )
 yes_option = click.option("--yes", is_flag=True, help="Do it. Without this, only show what would happen.")
 
@@ -40,32 +40,8 @@ def listed_calls(call_list: BinaryIO | None) -> list[str]:
     return call_ids
 
 
-def some(ids: Sequence[str]) -> str:
-    rest = len(ids) - _MOST_IDS_SHOWN
-    return ", ".join(ids[:_MOST_IDS_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-@contextmanager
-def writing(config: Config) -> Iterator[Repository]:
-    with Repository.open(config.archive, KeyFiles(config)) as repository:
-        for message in repository.mended:
-            say(message)
-        yield repository
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """On a terminal only."""
-    if not sys.stderr.isatty():
-        yield no_progress
-        return
-    with Bar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Opening the archive", total=None)
-        yield lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total)
-
-
 def update_followers(repository: Repository, progress: Progress) -> None:
-    progress("Bringing the tables and the index level", 0, 1)
+    progress("Updating the tables and the index", 0, 1)
     repository.update_followers()
 
 
@@ -73,7 +49,7 @@ def update_mirrors(config: Config, progress: Progress) -> list[ExportResult]:
     """Call it without the lock. Until a mirror has run, a restore from it would undo what was just done."""
     if not config.exports:
         return []
-    progress("Bringing the mirrors level", 0, 1)
+    progress("Updating the mirrors", 0, 1)
     return run_mirrors(config)
 
 

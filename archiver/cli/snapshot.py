@@ -36,7 +36,6 @@ def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: 
 
     The key comes from BLAND_API_KEY, or the file that BLAND_API_KEY_FILE names.
     """
-
     config = locations.config()
     named = read_call_ids(call_ids) if call_ids else []
     try:
@@ -112,14 +111,12 @@ def _problems(outcome: Outcome, exports: list[ExportResult]) -> list[dict[str, s
 
 
 def _show_json(outcome: Outcome, problems: list[dict[str, str]], exports: list[ExportResult]) -> None:
-
     result = {"snapshot": outcome.snapshot, "status": outcome.status, "counts": outcome.counts}
     show_json({**result, "problems": problems, "exports": exports})
 
 
 @contextmanager
 def _progress_line(shown: bool) -> Iterator[Callable[[Mapping[str, int]], None]]:
-
     if not (shown and sys.stderr.isatty()):
         yield lambda counts: None
         return

@@ -52,7 +52,6 @@ def command(locations: Locations, query: str | None, source: BinaryIO | None, at
 
 def _read_query(query: str | None, source: BinaryIO | None, row_format: str) -> str:
     """Blank only when no query was offered at all."""
-
     if query is not None and source:
         raise UsageError("Give either a query or --file, not both.")
     if source or (query == "-" and sys.stdin):
@@ -68,7 +67,6 @@ def _read_query(query: str | None, source: BinaryIO | None, row_format: str) -> 
 
 def _is_piped_in(row_format: str) -> bool:
     """ssh, CI and editors hand a command a pipe that they never write to or close."""
-
     if not sys.stdin or sys.stdin.isatty():
         return False
     if sys.stdin.seekable() or select.select([sys.stdin], [], [], _STDIN_PATIENCE_SECONDS)[0]:
@@ -81,7 +79,6 @@ def _is_piped_in(row_format: str) -> bool:
 
 
 def _list_tables(archive: Archive) -> None:
-
     tables = archive.tables()
     twins = {f"{name}_history" for name in tables if archive.table_info(name).history} & tables.keys()
     for name, about in tables.items():

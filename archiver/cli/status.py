@@ -8,7 +8,7 @@ from archiver.cli.printing import show, show_json, show_table, show_wrapped
 from archiver.errors import HOW_TO_REPAIR, CheckFailedError, UsageError
 from archiver.monitoring.jobs import Job
 from archiver.monitoring.status import Status, read_status
-from archiver.text import plural
+from archiver.text import bulleted, plural
 from archiver.times import format_duration, format_time, parse_duration, utc_now
 lazy from archiver.monitoring.metrics import as_metrics
 
@@ -153,13 +153,13 @@ def _subject(gap: dict[str, Any]) -> str:
 
 def _show_damage(status: Status) -> None:
     if status.damage:
-        show("\n  - ".join(["Damage, found when it was last looked for:", *status.damage]) + f"\n{HOW_TO_REPAIR}")
+        show(bulleted("Damage, found when it was last looked for:", status.damage) + f"\n{HOW_TO_REPAIR}")
     else:
         show("No known damage.")
 
 
 def _why_stale(status: Status, max_age: str) -> str:
-    lines = [f"The archive is stale: the limit is {max_age}."]
+    lines = []
     for job in status.jobs:
         if job.stale:
             last = f"last succeeded {_when(job.last_success, status)}" if job.last_success else "has never succeeded"
@@ -167,4 +167,4 @@ def _why_stale(status: Status, max_age: str) -> str:
             lines.append(f"The {_title(job)} {last}{failures}. {job.problem or 'Check that the cron job runs.'}")
     if status.locked_since:
         lines.append(_about_the_lock(status.locked_since, status))
-    return "\n  - ".join(lines)
+    return bulleted(f"The archive is stale: the limit is {max_age}.", lines)

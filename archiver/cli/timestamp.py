@@ -2,9 +2,8 @@ import click
 
 from archiver.cli.context import Locations, json_option, pass_locations
 from archiver.cli.printing import say, show_json
+from archiver.cli.writing import writing
 from archiver.errors import UsageError
-from archiver.repository.keys import KeyFiles
-from archiver.repository.repository import Repository
 from archiver.stamping.stamp import stamp
 from archiver.times import format_time
 
@@ -24,9 +23,7 @@ def command(locations: Locations, as_json: bool) -> None:
             f"{config.path} names no timestamp authority, and there is no default. "
             "Add a [timestamps] section with its `url` and `certificates`."
         )
-    with Repository.open(config.archive, KeyFiles(config)) as repository:
-        for message in repository.mended:
-            say(message)
+    with writing(config) as repository:
         stamped = stamp(repository, config.timestamps)
         repository.update_followers()
     if as_json:

@@ -53,7 +53,7 @@ def run_demo(directory: Path, tell: Callable[[str], None]) -> Demo:
             if outcome.status != "complete":
                 raise ArchiverError(f"The demo's snapshot failed: {outcome.problems[0].message}")
             counts = "{new:,} new, {changed:,} changed, {missing:,} missing".format_map(outcome.counts)
-            tell(f"{what_happened}\n  snapshot {outcome.snapshot}{' (--full)' * full}: {counts}")
+            tell(f"{what_happened}\n  snapshot {outcome.snapshot}{' (--full)' if full else ''}: {counts}")
             (directory / _MARKER).write_text(_head(config.archive))
     plugins = load_plugins()
     for output, (name, selection) in _EXPORTS.items():

@@ -11,6 +11,7 @@ import msgspec
 from archiver.bland import table_fields
 from archiver.doctor.findings import Finding, confirmed, contradicted, untested
 from archiver.doctor.survey import Seen, Survey
+from archiver.text import in_a_line
 
 _MOST_NAMED = 20
 
@@ -50,7 +51,7 @@ async def check_fields(survey: Survey) -> Finding:
         "Not seen, so not tested": [kind for kind, objects in samples.items() if not objects],
     }
     said = [] if is_wrong else ["What was read has the fields that the tables need."]
-    said += [f"{title}: {_listed(names)}." for title, names in lists.items() if names]
+    said += [f"{title}: {in_a_line(names, _MOST_NAMED)}." for title, names in lists.items() if names]
     return contradicted(" ".join(said)) if is_wrong else confirmed(" ".join(said))
 
 
@@ -72,8 +73,3 @@ def _texts_in(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts_in(inner)
-
-
-def _listed(names: list[str]) -> str:
-    rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + rest

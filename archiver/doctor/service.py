@@ -16,7 +16,7 @@ from archiver.doctor import calls, fields, test_runs
 from archiver.doctor.findings import Finding, anonymous, untested
 from archiver.doctor.survey import Survey
 from archiver.text import plural
-from archiver.times import format_duration, utc_now
+from archiver.times import format_lead, utc_now
 
 _MOST_CLOCK_ERROR = timedelta(minutes=1)
 _STOPPED = "Not asked, after the failure above."
@@ -95,8 +95,7 @@ def _clock(bland_time: datetime | None) -> Finding:
     error = utc_now() - bland_time
     if abs(error) <= _MOST_CLOCK_ERROR:
         return Finding("passed", "It is within a minute of Bland's.")
-    side = "ahead of" if error > timedelta() else "behind"
-    return Finding("failed", f"It is {format_duration(abs(error))} {side} Bland's, and dates the log. Set it by NTP.")
+    return Finding("failed", f"It is {format_lead(error)} Bland's, and dates the log. Set it by NTP.")
 
 
 def _scope(survey: Survey) -> dict[str, Finding]:

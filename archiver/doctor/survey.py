@@ -62,10 +62,6 @@ class WholeRun:
     run: Seen
     rows: list[Seen]
 
-    @property
-    def corrections(self) -> list[Seen]:
-        return [annotation for row in self.rows for annotation in row.children("annotations")]
-
 
 class Survey:
     def __init__(self, bland: Bland, scope: CaptureSettings) -> None:

@@ -2,17 +2,25 @@
 
 from archiver.bland.api import MOST_REVISIONS
 from archiver.doctor.findings import Finding, confirmed, contradicted, untested
-from archiver.doctor.survey import Survey, correction_count, texts
+from archiver.doctor.survey import Seen, Survey, correction_count, texts
 from archiver.text import plural
 
 _VERSIONS_PER_PAGE = 25
 _NEEDS_TWO = "No answer was found that had been corrected twice. Run this again when there is one."
 
 
+def _corrections_in(rows: list[Seen]) -> list[Seen]:
+    return [annotation for row in rows for annotation in row.children("annotations")]
+
+
+def _revision_numbers(annotations: list[Seen]) -> list[int]:
+    return [annotation.get(int, "revision") or 0 for annotation in annotations]
+
+
 async def count_is_of_revisions(survey: Survey) -> Finding:
     can_tell = False
     for whole in survey.whole_runs:
-        revisions = [annotation.get(int, "revision") or 0 for annotation in whole.corrections]
+        revisions = _revision_numbers(_corrections_in(whole.rows))
         count = correction_count(whole.run)
         if (count or 0) != sum(revisions):
             return contradicted(
@@ -28,13 +36,10 @@ async def count_is_of_revisions(survey: Survey) -> Finding:
 
 async def history_has_every_revision(survey: Survey) -> Finding:
     history = survey.found("annotation")
-    in_rows = max(
-        (a.get(int, "revision") or 0 for row in survey.found("test_row") for a in row.children("annotations")),
-        default=0,
-    )
+    in_rows = max(_revision_numbers(_corrections_in(survey.found("test_row"))), default=0)
     if "annotation" not in survey.seen or in_rows < 2:
         return untested(_NEEDS_TWO)
-    numbers = [annotation.get(int, "revision") or 0 for annotation in history]
+    numbers = _revision_numbers(history)
     newest = max([in_rows, *numbers])
     if sorted(numbers, reverse=True)[:MOST_REVISIONS] != list(range(newest, 0, -1)[:MOST_REVISIONS]):
         return contradicted(
@@ -48,7 +53,7 @@ async def history_has_every_revision(survey: Survey) -> Finding:
 
 
 async def reviewer_is_a_member(survey: Survey) -> Finding:
-    corrections = [a for row in survey.found("test_row") for a in row.children("annotations")]
+    corrections = _corrections_in(survey.found("test_row"))
     reviewers = {annotation.get(str, "createdBy") for annotation in corrections + survey.found("annotation")} - {None}
     if "member" not in survey.seen:
         return untested("The members were not read.")

@@ -57,13 +57,27 @@ class CallRecords(Struct, gc=False):
                 by_key[record.key].append(record)
         return [(found[0], found[-1]) for _, found in sorted(by_key.items())]
 
-    def cells(self) -> Iterator[list[tuple[int, Found, Found]]]:
-        """For each corrected cell, its stored revisions in order: the number, the first version and the last."""
+    def revisions(self) -> Iterator[Revision]:
+        """Cell by cell, and in order."""
         cells: dict[str, list[tuple[int, Found, Found]]] = defaultdict(list)
         for first, last in self.versions("annotation"):
             cell, _, number = first.key.rpartition("/")
             cells[cell].append((int(number), first, last))
-        return (sorted(revisions, key=lambda revision: revision[0]) for revisions in cells.values())
+        for stored in cells.values():
+            previous = 0
+            for number, first, last in sorted(stored, key=lambda revision: revision[0]):
+                yield Revision(number, first, last, uncaptured=range(previous + 1, number))
+                previous = number
+
+
+class Revision(NamedTuple):
+    """One that is stored, with its first version and its last."""
+
+    number: int
+    first: Found
+    last: Found
+    uncaptured: range
+    """The numbers just before it that are not stored. As in the audit trail, it stands for those too."""
 
 
 class Unreadable(NamedTuple):

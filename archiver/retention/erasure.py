@@ -208,18 +208,12 @@ def _rows(call: CallRecords) -> list[dict[str, Any]]:
 def _revisions(call: CallRecords) -> list[dict[str, Any]]:
     """One for each row of the audit trail: each stored revision, and the uncaptured ones just before it."""
     revisions = []
-    for cell in call.cells():
-        previous = 0
-        for number, first, last in cell:
-            shared: dict[str, Any] = {
-                name: first.context[name] for name in ("test_run_id", "agent_id", "disposition_id")
-            }
-            shared |= {"missing": last.missing, "snapshot": first.snapshot}
-            for uncaptured in range(previous + 1, number):
-                revisions.append(shared | {"revision": uncaptured, "created_at": None, "record_hash": None})
-            facts = {"revision": number, "created_at": _created_at(first), "record_hash": first.hash.hex()}
-            revisions.append(shared | facts)
-            previous = number
+    for number, first, last, uncaptured in call.revisions():
+        shared: dict[str, Any] = {name: first.context[name] for name in ("test_run_id", "agent_id", "disposition_id")}
+        shared |= {"missing": last.missing, "snapshot": first.snapshot}
+        revisions += [shared | {"revision": lost, "created_at": None, "record_hash": None} for lost in uncaptured]
+        facts = {"revision": number, "created_at": _created_at(first), "record_hash": first.hash.hex()}
+        revisions.append(shared | facts)
     return revisions
 
 

@@ -162,12 +162,9 @@ class _Plan:
             kinds |= {record.seq: record.kind for record in call.records}
             for first, last in call.versions("test_row"):
                 self._rows[first.context["test_run_id"], first.snapshot] += not last.missing
-            for cell in call.cells():
-                previous = 0
-                for number, first, last in cell:  # As in the audit trail, it stands for uncaptured ones before it.
-                    if not last.missing:
-                        self._revisions[first.context["test_run_id"], first.snapshot] += number - previous
-                    previous = number
+            for _, first, last, uncaptured in call.revisions():
+                if not last.missing:
+                    self._revisions[first.context["test_run_id"], first.snapshot] += 1 + len(uncaptured)
         self.summary.calls += len(going)
         self.summary.records = dict(Counter(self.summary.records) + Counter(kinds.values()))
         self.stubs = ranges.union([*self.stubs, *ranges.of(kinds)])

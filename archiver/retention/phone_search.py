@@ -17,7 +17,7 @@ from archiver.retention.search import Progress
 _OVERLAP = 20
 """A call that is deleted meanwhile pulls the rest up, so each page starts a little early."""
 Row = dict[str, Any]
-Pages = AsyncIterator[tuple[list[Row], int | None]]
+type Pages = AsyncIterator[tuple[list[Row], int | None]]
 """Each with the list's total, if Bland gives it."""
 
 

@@ -15,7 +15,7 @@ from archiver.store.log import Log
 from archiver.store.record_files import read_records
 from archiver.store.records import Record
 
-Progress = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 """It is told what is being done, how much of that is done, and of how much."""
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from archiver.config import TimestampSettings
 from archiver.repository import job_history
 from archiver.repository.repository import Repository
-from archiver.times import format_duration
+from archiver.times import format_lead
 from archiver.verification.timestamps import CLOCK_TOLERANCE
 lazy from archiver.stamping.authority import ask_for_token
 
@@ -43,5 +43,4 @@ def stamp(repository: Repository, settings: TimestampSettings) -> Stamped:
 def _clock_warning(ahead: timedelta) -> str | None:
     if abs(ahead) <= CLOCK_TOLERANCE:
         return None
-    way = "ahead of" if ahead > timedelta(0) else "behind"
-    return f"This machine's clock is {format_duration(abs(ahead))} {way} the timestamp authority's. Set it right."
+    return f"This machine's clock is {format_lead(ahead)} the timestamp authority's. Set it right."

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ from archiver.times import as_utc
 from archiver.verification import coverage_text as words
 
 Kind = Literal["not covered", "outage", "gap", "uncaptured revisions", "backlog", "erasure", "expiry"]
-_KINDS: tuple[Kind, ...] = ("not covered", "outage", "gap", "uncaptured revisions", "backlog", "erasure", "expiry")
+_KINDS: tuple[Kind, ...] = get_args(Kind)
 _STRETCHES = ("watched", "not covered", "outage")
 
 

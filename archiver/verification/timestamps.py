@@ -3,8 +3,6 @@
 A timestamp entry holds a token for the hash of the entry before it, which in turn has the hash of the one before that.
 So everything before it existed by the token's time. And it, with everything after it, contains the token, and so was
 written no earlier than that time. Only the authority's clock is trusted for either.
-
-`timestamp_tokens` is imported where it is used, because it is slow to load and most archives have no use for it.
 """
 
 from bisect import bisect_left

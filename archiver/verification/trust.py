@@ -33,4 +33,4 @@ def check_signers(signed: Iterable[Signed], signers: list[Signer] | None) -> Ver
         return verdict.could_not_check(
             f"There is no key to check against, so anyone could have signed. Give --signers. It names {named}."
         )
-    return verdict.conclude(f"Signed by the trusted key{'s' * (len(keys) > 1)} {named}.")
+    return verdict.conclude(f"Signed by the trusted {'keys' if len(keys) > 1 else 'key'} {named}.")

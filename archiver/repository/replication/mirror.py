@@ -158,7 +158,6 @@ def _send_entry(log: Log, storage: Storage, number: int) -> None:
 
 def _send_files(log: Log, storage: Storage, start: int) -> list[RecordFile]:
     """Only live files go: a retired one may have erased content, and its records are in its replacement."""
-
     sent = []
 
     def send_if_lacking(file: RecordFile) -> None:
