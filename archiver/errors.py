@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-HOW_TO_REPAIR = "`archiver repair --from` a backup or a mirror puts it back."
+HOW_TO_REPAIR = "`archiver repair --from COPY` puts it back from a backup or a mirror."
 _SECRET_VARIABLES = (
     *("BLAND_API_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"),
     "AWS_CONTAINER_AUTHORIZATION_TOKEN",

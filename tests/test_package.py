@@ -68,7 +68,8 @@ def _help_pages():
     commands = list(_listed_commands())
     commands += [plugin["name"] for plugin in _plugins() if plugin["kind"] == "command"]
     exporters = [f"export {plugin['name']}" for plugin in _plugins() if plugin["kind"] == "exporter"]
-    for name in ["", *commands, *exporters]:
+    holds = [f"hold {name}" for name in ("add", "release", "list")]
+    for name in ["", *commands, *holds, *exporters]:
         yield f"## archiver {name}".rstrip() + f"\n\n```\n{run_cli(*name.split(), '--help').stdout}```\n"
 
 

@@ -12,8 +12,8 @@ from archiver.verification.checkpoint import make_checkpoint
 def command(locations: Locations) -> None:
     """Print a signed statement of the head, to keep elsewhere.
 
-    `archiver verify --against` it then shows dropped snapshots, or a history
-    that was rewritten by someone who holds the key.
+    Save it in a file. Later, `archiver verify --against FILE` shows whether
+    snapshots were dropped, or history was rewritten by someone with the key.
     """
     config = locations.config()
     log = Log(config.archive)

@@ -18,7 +18,7 @@ class Locations:
     def config(self) -> Config:
         if config := self.config_if_any():
             return config
-        raise UsageError("This command needs the archive's signing key. Name its config with --config.")
+        raise UsageError("This command needs the archive's config, so --archive is not enough. Name it with --config.")
 
     def config_if_any(self) -> Config | None:
         """Beside --archive, a config that merely lies in this folder counts only if it is that archive's."""
@@ -46,3 +46,10 @@ format_option = click.option(
     default="table",
     show_default=True,
 )
+
+
+def chosen_format(row_format: str, as_json: bool) -> str:
+    """For a command that has both `format_option` and `json_option`."""
+    if as_json and row_format not in ("table", "json"):
+        raise UsageError(f"Give either --json or --format {row_format}.")
+    return "json" if as_json else row_format

@@ -31,13 +31,13 @@ _NEVER_IN_REACH = (
 @click.command("erase")
 @retention.call_option
 @retention.call_ids_option
-@click.option("--member", metavar="ID_OR_EMAIL", help="A reviewer's name and email. Their corrections stay.")
+@click.option("--member", metavar="ID_OR_EMAIL", help="Erase this reviewer's name and email. Their corrections stay.")
 @click.option(
     "--receipt",
     "receipt_path",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="What an earlier erasure's receipt names, as after restoring a backup.",
+    help="Repeat the erasure in this receipt, as after restoring a backup.",
 )
 @click.option("--reason", metavar="TEXT", help="Why. It is kept for ever, so name no caller. Needed with --yes.")
 @retention.by_option
@@ -59,7 +59,7 @@ def command(
 
     What is erased is never captured again, and what is under a hold stays. The
     archive still verifies, as do older checkpoints. The config's mirrors are
-    brought level at once, and the receipt is saved in receipts/ beside it.
+    updated at once. The receipt is saved in receipts/, beside the config.
     """
     if [bool(typed or call_list), member is not None, receipt_path is not None].count(True) != 1:
         raise UsageError("Say what to erase: either calls with --call or --call-ids, or --member, or --receipt.")
@@ -87,8 +87,12 @@ def command(
     receipt = plan.preview()
     receipt.out_of_reach = _out_of_reach(receipt, locations.config_if_any())
     _report(plan, receipt, as_json)
-    if not as_json:
+    if as_json:
+        return
+    if plan.reaches_anything:
         show("\nNothing was changed. To erase for good, add --yes" + ("." if who.reason else " and a --reason."))
+    else:
+        show("\nNothing was changed, and nothing can be erased while it is held. See `archiver hold list`.")
 
 
 def _erase(config: Config, make_plan: Callable[[Search], ErasurePlan], as_json: bool) -> None:
@@ -150,7 +154,7 @@ def _report(plan: ErasurePlan, receipt: Receipt, as_json: bool) -> None:
         show(f"\nWhen    {format_time(receipt.erased_at)}\nBy      {receipt.erased_by}{login}")
         show(f"Reason  {receipt.reason}\nEntry   {receipt.entry}, {receipt.entry_hash}")
     for name in receipt.mirrors:
-        show(f"Mirror  {name} is level.")
+        show(f"Mirror  {name} is up to date.")
     show(bulleted("\nOut of this erasure's reach:", receipt.out_of_reach))
 
 

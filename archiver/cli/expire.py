@@ -15,7 +15,9 @@ from archiver.times import format_time, parse_time
 
 @click.command("expire")
 @click.option(
-    "--as-of", metavar="DATE", help="Today's date, if Bland has gone quiet.  [default: the newest time from Bland]"
+    "--as-of",
+    metavar="DATE",
+    help="Count ages up to this date, if Bland has no new calls.  [default: the newest time from Bland]",
 )
 @retention.by_option
 @retention.yes_option

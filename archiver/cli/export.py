@@ -96,7 +96,7 @@ class _Exporters(click.Group):
         return _command_for(_plugins(ctx).exporter(cmd_name))
 
 
-@click.group("export", cls=_Exporters, subcommand_metavar="NAME --output TARGET [OPTIONS]")
+@click.group("export", cls=_Exporters, options_metavar=None, subcommand_metavar="NAME --output TARGET [OPTIONS]")
 def command() -> None:
     """Export the audit trail, a table or a query.
 

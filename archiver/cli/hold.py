@@ -6,7 +6,7 @@ import msgspec
 
 from archiver.call_ids import is_call_id
 from archiver.cli import retention
-from archiver.cli.context import Locations, format_option, json_option, pass_locations
+from archiver.cli.context import Locations, chosen_format, format_option, json_option, pass_locations
 from archiver.cli.printing import say, show, show_json, show_rows
 from archiver.cli.progress import progress_bar
 from archiver.cli.writing import writing
@@ -129,7 +129,7 @@ def release(locations: Locations, name: str, reason: str, by: str | None, yes: b
 @pass_locations
 def list_holds(locations: Locations, row_format: str, as_json: bool) -> None:
     """List the holds, those in force first."""
-    row_format = "json" if as_json else row_format
+    row_format = chosen_format(row_format, as_json)
     with open_archive(locations.archive()) as archive:
         columns = _SUMMARY if row_format == "table" else "*"
         show_rows(archive.sql(f"SELECT {columns} FROM holds ORDER BY NOT in_force, record_seq"), row_format)

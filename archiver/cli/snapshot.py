@@ -26,7 +26,10 @@ _MOST_PROBLEMS_SHOWN = 10
 @click.command("snapshot")
 @click.option("--full", is_flag=True, help="Read everything again, not only what is likely to have changed.")
 @click.option(
-    "--call-ids", type=click.File("rb"), metavar="FILE", help="Also ask about these calls: a list, a CSV or -."
+    "--call-ids",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="Also ask about the calls in this list or CSV; - is stdin.",
 )
 @click.option("--quiet", "-q", is_flag=True, help="Print nothing on success, or if another writer has the lock.")
 @json_option
@@ -34,10 +37,12 @@ _MOST_PROBLEMS_SHOWN = 10
 def command(locations: Locations, full: bool, call_ids: BinaryIO | None, quiet: bool, as_json: bool) -> None:
     """Capture what changed in Bland, then run the scheduled exports.
 
-    The key comes from BLAND_API_KEY, or the file that BLAND_API_KEY_FILE names.
+    The API key comes from BLAND_API_KEY, or the file that BLAND_API_KEY_FILE names.
     """
     config = locations.config()
     named = read_call_ids(call_ids) if call_ids else []
+    if call_ids and not named and not quiet:
+        say("The --call-ids list is empty, so this is an ordinary snapshot.")
     try:
         outcome = _take(config, full, named, quiet)
     except LockedError:

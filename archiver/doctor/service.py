@@ -108,8 +108,9 @@ def _scope(survey: Survey) -> dict[str, Finding]:
         if not any(is_named([name], agent.get(str, "id"), agent.get(str, "name")) for agent in agents)
     ]
     if unknown:
-        places = ", ".join(unknown)
-        return {"scope": Finding("failed", f"Bland lists no agent for these places in `agents`: {places}.")}
+        fault = "Bland does not list every agent that [capture] names."
+        places = ", ".join(unknown)  # The names themselves are kept out of the output.
+        return {"scope": Finding("failed", f"{fault} Correct those at these positions in `agents`: {places}.")}
     return {"scope": Finding("passed", f"Bland lists the {plural(len(names), 'agent')} that the config names.")}
 
 

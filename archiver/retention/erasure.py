@@ -59,8 +59,8 @@ class ErasurePlan:
         member = find_member(self._search, id_or_email)
         if not member.is_known:
             raise UsageError(
-                f"The archive has no member {id_or_email!r}, so nothing was erased. See `archiver sql 'FROM members'`. "
-                "One who was erased before is known only by id."
+                f"The archive has no member with the id or email {id_or_email!r}, so nothing was erased. "
+                "See `archiver sql 'FROM members'`. One who was erased before is known only by id."
             )
         self._add_member(member)
 

@@ -36,7 +36,7 @@ def read_certificates(path: Path) -> list[x509.Certificate]:
         return [x509.load_der_x509_certificate(content)]
     except _UNREADABLE:
         raise UsageError(
-            f"{path} holds no readable certificate. Save the timestamp authority's root certificates there, in PEM."
+            f"{path} holds no readable certificate. Name a PEM file of the timestamp authority's root certificates."
         ) from None
 
 

@@ -56,6 +56,11 @@ def test_a_wrong_setting_is_an_error_that_names_it(project, toml, named):
     assert named in project.run("snapshot", code=2).stderr
 
 
+def test_a_missing_config_is_to_be_looked_for_before_a_new_one_is_made(project, tmp_path):
+    said = project.run("--config", tmp_path / "none.toml", "status", code=2).stderr
+    assert said.index("--config FILE") < said.index("archiver init")
+
+
 def test_a_config_saved_on_windows_reads_the_same(project, seeded):
     project.config.write_bytes(b"\xef\xbb\xbf[Capture]\r\nCalls_Since = 2999-01-01\r\n")
     project.snapshot()
@@ -137,6 +142,10 @@ def test_call_ids_are_read_as_people_save_them(text):
 def test_an_ambiguous_or_mistyped_list_is_refused_with_its_cause(text, named):
     with pytest.raises(UsageError, match=named):
         parse_call_ids(text, "ids")
+
+
+def test_an_empty_list_does_not_stop_a_snapshot_but_is_mentioned(project):
+    assert "list is empty" in project.run("snapshot", "--call-ids", "-", stdin="call_id\n").stderr
 
 
 def test_a_csv_saved_by_excel_in_a_windows_code_page_gives_its_ids(project, org, seeded):

@@ -92,3 +92,9 @@ def test_explain_prints_its_plan_on_lines(story):
 
 def test_snapshots_lists_the_newest(story):
     assert [row["snapshot"] for row in story.project.json("snapshots", "--last", 2)] == [4, 5]
+    assert len(story.project.json("snapshots", "--last", 10**40)) == 5
+
+
+@pytest.mark.parametrize("command", [["snapshots"], ["hold", "list"]])
+def test_json_does_not_override_another_format_in_silence(story, command):
+    assert "either --json or --format csv" in story.project.run(*command, "--format", "csv", "--json", code=2).stderr

@@ -32,6 +32,12 @@ def test_a_held_call_is_neither_erased_nor_expired_until_its_release(project, ag
     project.run("verify")
 
 
+def test_a_preview_does_not_offer_to_erase_what_a_hold_keeps(project, aged):
+    hold(project, "A", "--call", aged.old[0])
+    shown = project.run("erase", "--call", aged.old[0]).stdout
+    assert "while it is held" in shown and "--yes" not in shown
+
+
 def test_without_yes_no_hold_is_placed_or_released(project, aged):
     assert "No hold was placed" in project.run("hold", "add", "A", "--call", aged.old[0], "--reason", "Why").stdout
     assert project.sql("FROM holds") == []
