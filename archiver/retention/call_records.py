@@ -61,8 +61,8 @@ class CallRecords(Struct, gc=False):
         """Cell by cell, and in order."""
         cells: dict[str, list[tuple[int, Found, Found]]] = defaultdict(list)
         for first, last in self.versions("annotation"):
-            cell, _, number = first.key.rpartition("/")
-            cells[cell].append((int(number), first, last))
+            cell, _, digits = first.key.rpartition("/")
+            cells[cell].append((int(digits), first, last))
         for stored in cells.values():
             previous = 0
             for number, first, last in sorted(stored, key=lambda revision: revision[0]):
