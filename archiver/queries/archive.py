@@ -24,6 +24,7 @@ from archiver.tables.definitions import TableInfo
 from archiver.tables.sources import Sources, find_sources
 from archiver.tables.views import Views
 from archiver.times import as_utc, format_time, parse_time
+lazy from archiver.tables.large_rows.pieces import Pieces
 
 When = int | str | datetime
 Parameters = Sequence[object] | Mapping[str, object]
@@ -59,6 +60,8 @@ class Archive:
         self._checked = trust != "tables"
         self._memory = memory
         self._repeatable = repeatable
+        self.in_pieces = False
+        """Whether rows are taken to be too large for one query, and are to be read through `set_down`."""
         self._despite_damage = despite_damage
         self._scratch = Scratch(path)
         self._remove_scratch = weakref.finalize(self, self._scratch.close)
@@ -184,15 +187,32 @@ class Archive:
 
     @cached_property
     def _views(self) -> Views:
-        return Views(self._connection, self.sources, self.snapshot, self._checked)
+        return Views(self._connection, self.sources, self.snapshot, self._checked, self.in_pieces)
 
-    def start_afresh(self, memory: str | None) -> None:
+    @cached_property
+    def _pieces(self) -> Pieces:
+        return Pieces(self._connection, self._views, self.sources, self._scratch.path)
+
+    def dated_for(self, table: str, calls: str) -> str:
+        """See `Views.dated_for`. A filter on the table itself would not spare DuckDB the dating of every call."""
+        with self._reading_files():
+            return self._views.dated_for(table, calls)
+
+    def set_down(self, rows: str, order: Sequence[str]) -> str:
+        """SQL for a sorted copy of some rows of one table, which is made in bounded memory. See `Pieces`."""
+        with self._reading_files():
+            self._views.create_for(rows)
+        with query_errors():
+            return self._pieces.set_down(rows, order)
+
+    def start_afresh(self, memory: str | None, *, in_pieces: bool) -> None:
         """Drop every temporary table and go on with another budget. What was derived for this handle is kept."""
         self._disconnect()
-        self._memory = memory
+        self._memory, self.in_pieces = memory, in_pieces
 
     def _disconnect(self) -> None:
         vars(self).pop("_views", None)
+        vars(self).pop("_pieces", None)
         if connection := vars(self).pop("_connection", None):
             connection.close()
 

@@ -18,6 +18,16 @@ _RECORD_COLUMNS = """
     SELECT 0::BIGINT AS seq, seq AS snapshot, now() AS observed_at, seq AS replaces, false AS missing, '' AS kind,
         '' AS key, '' AS subject, '' AS context, '' AS body, ''::BLOB AS salt, ''::BLOB AS hash
 """
+UNBOUNDED_COLUMNS = {
+    "annotation_revisions": "explanation, original_result, corrected_result",
+    "test_rows": "payload",
+    "test_results": "value, rationale, evidence, error_message",
+    "production_results": "value, error_message",
+}
+"""The stored tables whose rows can be large, with the columns that make them so."""
+# For the archiver's own queries, `stored_NAME` is every version of a table's rows, without the columns that its view
+# looks up. DuckDB would work out `call_created_at` for every call, even for a query that does not use it.
+_STORED = "stored_"
 # A query that asks about the catalog, or names tables in a way that words do not show, needs every view.
 _NEEDS_ALL = re.compile(r"\b(information_schema|duckdb_\w+|pg_\w+|sqlite_\w+|show|pragma|export|query\w*)\b")
 
@@ -27,14 +37,22 @@ def fixed_views() -> dict[str, tuple[str, TableInfo]]:
     texts, views = sql_files("views"), {}
     for name, info in declarations().tables.items():
         if info.history:
-            every_version = texts["_history"].replace("$source", texts.get(f"_{name}", f"${name}"))
-            latest = f"SELECT * EXCLUDE (valid_from, valid_to) FROM {name}_history WHERE valid_to IS NULL"
+            every_version = _with_validity(texts.get(f"_{name}", f"${name}"))
+            latest = _latest_of(f"{name}_history")
             about, order = f"Every version of {name}.", f"record_seq, {info.order}"
             views[name] = latest, replace(info, needs=[f"{name}_history"])
             views[f"{name}_history"] = every_version, replace(info, about=about, order=order)
         else:
             views[name] = texts[name], info
     return views
+
+
+def _latest_of(history: str) -> str:
+    return f"SELECT * EXCLUDE (valid_from, valid_to) FROM {history} WHERE valid_to IS NULL"
+
+
+def _with_validity(source: str) -> str:
+    return sql_files("views")["_history"].replace("$source", source)
 
 
 def _words(sql: str) -> list[str]:
@@ -45,16 +63,30 @@ class Views:
     """Views as of one snapshot. `SET VARIABLE snapshot = N` in a connection turns them further back."""
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, sources: Sources, snapshot: int | None, checked: bool = False
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        sources: Sources,
+        snapshot: int | None,
+        checked: bool = False,
+        in_pieces: bool = False,
     ) -> None:
+        """`in_pieces` lets `Pieces` narrow the views to some calls."""
         self._connection = connection
         self._sources = sources
         self._as_of = f"least({2**62 if snapshot is None else snapshot}, getvariable('snapshot')::BIGINT)"
         self._checked = checked
+        self._in_pieces = in_pieces
         self._used: set[str] = set()
         self._views = fixed_views()
         self._has_wide_views = False
         self._created: set[str] = set()
+        self._dated: dict[str, str] = {}
+        if in_pieces:
+            self.narrow_to("true")
+
+    def narrow_to(self, test: str) -> None:
+        """Tables that can have large rows then show only the calls that pass `test`, which is SQL about `call`."""
+        self._connection.execute(f"CREATE OR REPLACE MACRO in_piece(call) AS {test}")
 
     def info(self, name: str) -> TableInfo | None:
         if name.startswith(wide.PREFIX):
@@ -81,6 +113,9 @@ class Views:
             if name == "answers_differ":
                 self._created.add(name)
                 statements[name] = sql_files("views")["_macros"]
+            elif name.startswith(_STORED) and (table := name.removeprefix(_STORED)) in declarations().steps:
+                self._created.add(name)
+                statements[name] = f"CREATE TEMP VIEW {name} AS {self._expand(_with_validity(f'${table}'))}"
             elif info := self.info(name):
                 self._created.add(name)
                 template = self._views[name][0]
@@ -89,14 +124,32 @@ class Views:
                 statements[name] += _comments(name, info)
         return statements
 
+    def stored_under(self, query: str) -> set[str]:
+        """The stored tables that the views in a query name."""
+        found = set()
+        for name in (self._dated.get(word, word) for word in _words(query)):
+            if info := self.info(name):
+                found |= {*Template(self._views[name][0]).get_identifiers(), *self.stored_under(" ".join(info.needs))}
+        return found
+
     def check_used_files(self) -> None:
         """Compare the files under the views created so far with their signed hashes."""
         for table in sorted(self._used):
             self._sources.check(table)
 
-    def _expand(self, template: str) -> str:
+    def dated_for(self, table: str, calls: str) -> str:
+        """Names a view of a production table that has `call_created_at` only for the calls that a query gives."""
+        self.create_for(calls)
+        history, name = f"{table.removesuffix('_history')}_history", f"dated_{len(self._dated)}"
+        times = self._expand(sql_files("views")["_call_times"], wanted=f"call_id IN ({calls})")
+        rows = self._expand(self._views[history][0], call_times=times)
+        self._connection.execute(f"CREATE TEMP VIEW {name} AS {rows if table == history else _latest_of(f'({rows})')}")
+        self._dated[name] = table
+        return name
+
+    def _expand(self, template: str, **given: str) -> str:
         names = Template(template).get_identifiers()
-        return Template(template).substitute({name: self._source(name) for name in names})
+        return Template(template).substitute({name: given.get(name) or self._source(name) for name in names})
 
     def _source(self, table: str) -> str:
         if table == "as_of":
@@ -104,7 +157,7 @@ class Views:
         if table in vocabulary.IN_SQL:
             return vocabulary.IN_SQL[table]
         if table == "call_times":
-            return self._expand(sql_files("views")["_call_times"])
+            return self._expand(sql_files("views")["_call_times"], wanted="true")
         if table == "replaced" and self._sources.unread:
             return self._replaced_after_damage()
         if table == "records" and (damaged := self._sources.damaged_record_files):
@@ -124,6 +177,8 @@ class Views:
             rows = engine.read_parquet(paths)
         except FileNotFoundError as error:
             raise DamagedFileError(os.path.relpath(error.filename, self._sources.root), "is missing.") from None
+        if self._in_pieces and table in UNBOUNDED_COLUMNS:
+            rows = f"(FROM {rows} WHERE in_piece(call_id))"
         if (step := declarations().steps.get(table)) and step.in_every_snapshot:
             return rows
         return f"(FROM {rows} WHERE snapshot <= {self._as_of})"
