@@ -8,7 +8,7 @@ import msgspec
 
 from archiver.export import increments
 from archiver.export.output import refuse_if_erased_since
-from archiver.export.selection import Selection, agent_ids, disposition_ids, select
+from archiver.export.selection import Selection, agent_ids, disposition_ids, no_rows, select
 from archiver.queries.archive import Archive
 from archiver.tables.definitions import tables_version, views_version
 
@@ -22,6 +22,10 @@ class Following:
     def last_erasure(self) -> str:
         """Text that changes with each erasure or expiry."""
         return self._archive.log.hash(self._archive.log.head.last_erasure)
+
+    def no_rows(self) -> duckdb.DuckDBPyRelation:
+        """The columns and types of the selected rows."""
+        return no_rows(self._archive, self._selection)
 
     def fingerprint(self, snapshot: int) -> str:
         """Text that stays the same while this selection of that snapshot means the same rows, erasures apart.

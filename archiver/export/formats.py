@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import IO, Any
 
 import duckdb
@@ -13,8 +14,10 @@ import pyarrow.csv
 
 from archiver.queries.archive import query_errors
 from archiver.tables.engine import sql_literal
+from archiver.tables.large_rows.pieces import read_batches
 
-_FETCH_ROWS = 256  # Few enough for records of 100 kB.
+fetch_rows = ContextVar("fetch_rows", default=256)
+"""How many rows DuckDB hands over at once. Fewer is slower, and a relation does not tell how large its rows are."""
 _BATCH_BYTES = 8 << 20
 _FORMULA_STARTS = "=+-@\t\r\n\uff1d\uff0b\uff0d\uff20"  # The last four are the signs in full width.
 # A spreadsheet that splits on `;` or tabs takes no notice of the quotes, so a cell can also start after any of these.
@@ -31,7 +34,7 @@ def batches(rows: duckdb.DuckDBPyRelation) -> Iterator[pa.RecordBatch]:
     DuckDB works on the next batch while the caller handles this one. Run no other query until the last.
     """
     with query_errors(), ThreadPoolExecutor(1) as ahead:
-        reader = rows.to_arrow_reader(_FETCH_ROWS)
+        reader = read_batches(rows.to_arrow_reader(fetch_rows.get()))
         coming = ahead.submit(_fetch, reader)
         while parts := coming.result():
             coming = ahead.submit(_fetch, reader)
@@ -40,16 +43,13 @@ def batches(rows: duckdb.DuckDBPyRelation) -> Iterator[pa.RecordBatch]:
             yield batch
 
 
-def _fetch(reader: pa.RecordBatchReader) -> list[pa.RecordBatch]:
+def _fetch(reader: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch]:
     parts, size = [], 0
-    try:
-        for part in reader:
-            parts.append(part)
-            size += part.get_total_buffer_size()
-            if size >= _BATCH_BYTES:
-                break
-    except (OSError, pa.ArrowException) as error:
-        raise duckdb.OperationalError(str(error)) from None
+    for part in reader:
+        parts.append(part)
+        size += part.get_total_buffer_size()
+        if size >= _BATCH_BYTES:
+            break
     return parts
 
 
@@ -59,9 +59,10 @@ def _iso_time(column: str) -> str:
 
 def _as_text(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell."""
-    starts = ", ".join(str(ord(character)) for character in _FORMULA_STARTS)
+    # Not IN, of which DuckDB makes a join. That gathers thousands of rows however large, and can reorder them.
+    is_formula = f"{text} <> '' AND contains({sql_literal(_FORMULA_STARTS)}, left({text}, 1))"
     rest = _split_safely(text)
-    return f"CASE WHEN unicode({text}) IN ({starts}) THEN '''' || {rest} ELSE {rest} END"
+    return f"CASE WHEN {is_formula} THEN '''' || {rest} ELSE {rest} END"
 
 
 def _split_safely(text: str) -> str:
@@ -77,10 +78,18 @@ def _heading(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def _csv_cells(rows: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    # JSON is parsed in a step of its own, since DuckDB would parse it again for each mention in a CASE.
+    given = [f"#{at} AS c{at}" for at in range(1, len(rows.types) + 1)]
+    parsed = [f"#{at} ->> '$' AS c{at}_text" for at, kind in enumerate(rows.types, 1) if str(kind) == "JSON"]
+    cells = [f"{_csv_cell(f'c{at}', kind)} AS cell{at}" for at, kind in enumerate(rows.types, 1)]
+    return rows.project(", ".join(given + parsed)).project(", ".join(cells))
+
+
 def _csv_cell(column: str, column_type: Any) -> str:
     if str(column_type) == "JSON":
         # A string loses its quotes unless it would then read as another value: "1", "true" or "".
-        text = f"({column} ->> '$')"
+        text = f"{column}_text"
         readable = f"starts_with({column}, '\"') AND {text} <> '' AND NOT json_valid({text})"
         return f"CASE WHEN {readable} THEN {_as_text(text)} ELSE {_split_safely(f'{column}::TEXT')} END"
     if column_type.id == "timestamp with time zone":
@@ -95,10 +104,9 @@ def _csv_cell(column: str, column_type: Any) -> str:
 def write_csv(rows: duckdb.DuckDBPyRelation, stream: IO[bytes], bom: bool = True) -> int:
     """Returns the number of rows. The byte order mark is how Excel knows that a file is UTF-8."""
     header = ",".join(map(_heading, rows.columns))
-    cells = [f"{_csv_cell(f'#{at}', kind)} AS c{at}" for at, kind in enumerate(rows.types, 1)]
     stream.write((codecs.BOM_UTF8 if bom else b"") + header.encode() + b"\n")
     count, options = 0, pyarrow.csv.WriteOptions(include_header=False)
-    for batch in batches(rows.project(", ".join(cells))):
+    for batch in batches(_csv_cells(rows)):
         if batch.num_columns == 1 and batch.column(0).null_count:
             stream.write(_without_blank_lines(batch, options))
         else:

@@ -7,7 +7,7 @@ named by record number, which the reader of a feed has seen beside the call, and
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from archiver.export.subqueries import POSITION, columns_of, keep, listed, where
+from archiver.export.subqueries import POSITION, columns_of, keep, listed, needs_pieces, where
 from archiver.queries.archive import Archive
 
 _HOLDS = ("holds", "hold_calls")
@@ -34,8 +34,30 @@ def changes_by_record(archive: Archive, table: str | None) -> bool:
     return bool(table and archive.table_info(table).history and not table.startswith("test_results"))
 
 
+def changed_by_record(archive: Archive, table: str, after: int) -> str:
+    """The rows of such a table that differ from what the earlier snapshot showed: new, filled in late, or changed."""
+    tests = [f"snapshot > {after}"]
+    if table.endswith("_history"):
+        tests.append(f"valid_to > {after}")
+    if retimed := _retimed_records(archive, table, after):
+        tests.append(f"record_seq IN (FROM {retimed})")
+    rows, is_changed = table, " OR ".join(tests)
+    if _is_dated(archive, table):
+        calls = keep(archive, f"SELECT DISTINCT call_id FROM {_stored(table)} WHERE {is_changed}")
+        rows = archive.dated_for(table, f"FROM {calls}")
+    return where(rows, [is_changed])
+
+
+def _stored(table: str) -> str:
+    return f"stored_{table.removesuffix('_history')}"
+
+
+def _is_dated(archive: Archive, table: str) -> bool:
+    return archive.table_info(table).time == "call_created_at"
+
+
 def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
-    """The rows that differ from what the earlier snapshot showed: new, filled in late, or changed."""
+    """The same for any other table, or a query."""
     if table == "snapshots":
         return where(rows, [f"snapshot > {after}"])
     if table in _BETWEEN_SNAPSHOTS:
@@ -44,18 +66,12 @@ def changed(archive: Archive, rows: str, table: str | None, after: int) -> str:
         return where(rows, [f"record_seq >= {_end_of(archive, after)}"])
     if table in _HOLDS and _has_other_entries_since(archive, after):
         return rows  # They are the same at every snapshot, so there is nothing to compare.
-    if table and changes_by_record(archive, table):
-        tests = [f"snapshot > {after}"]
-        if table.endswith("_history"):
-            tests.append(f"valid_to > {after}")
-        if retimed := _retimed_records(archive, table, after):
-            tests.append(f"record_seq IN (FROM {retimed})")
-        return where(rows, [" OR ".join(tests)])
     if has_erased_since(archive, after) and _is_past_comparing(archive, rows, table, after):
         return rows
     digest = f"md5_number(row({listed(archive, rows)})::TEXT)"
     with _turned_back(archive, after):
-        sent = keep(archive, f"SELECT {digest} AS sent_digest, count(*) AS times_sent FROM {rows} GROUP BY 1")
+        earlier = archive.set_down(rows, []) if needs_pieces(archive, table, rows) else rows
+        sent = keep(archive, f"SELECT {digest} AS sent_digest, count(*) AS times_sent FROM {earlier} GROUP BY 1")
     if table is None:
         # A query's rows can be alike. If there are more of one than before, the last are the new ones.
         order = f'ORDER BY "{POSITION}"' if POSITION in archive.sql(f"FROM {rows}").columns else ""
@@ -92,8 +108,7 @@ def outdated_records(archive: Archive, table: str, after: int) -> str:
             f"SELECT record_seq FROM records WHERE record_seq >= {_end_of(archive, after)} AND snapshot <= {after}"
         ]
     else:
-        history = f"{table.removesuffix('_history')}_history"
-        queries = [f"SELECT record_seq FROM {history} WHERE snapshot <= {after} AND valid_to > {after}"]
+        queries = [f"SELECT record_seq FROM {_stored(table)} WHERE snapshot <= {after} AND valid_to > {after}"]
     if retimed := _retimed_records(archive, table, after):
         queries.append(f"FROM {retimed}")
     if has_erased_since(archive, after):
@@ -103,16 +118,12 @@ def outdated_records(archive: Archive, table: str, after: int) -> str:
 
 def _retimed_records(archive: Archive, table: str, after: int) -> str | None:
     """Older runs whose `call_created_at` has changed, since Bland listed the call only later. None if none has."""
-    if "call_created_at" not in columns_of(archive, table):
-        return None
-    # Counting shows whether any call's record was replaced, for far less than it costs to match ids.
-    old_calls = f"SELECT count(*) FROM calls WHERE snapshot <= {after}"
-    with _turned_back(archive, after):
-        then = archive.sql(old_calls).fetchall()
-    if archive.sql(old_calls).fetchall() == then:
+    # Whether any call's record was replaced costs far less to tell than it does to match ids.
+    replaced = f"SELECT 1 FROM stored_calls WHERE snapshot <= {after} AND valid_to > {after} LIMIT 1"
+    if not _is_dated(archive, table) or not archive.sql(replaced).fetchall():
         return None
     listed_since = f"SELECT call_id FROM calls WHERE snapshot > {after}"
-    runs = f"SELECT record_seq FROM production_runs_history WHERE snapshot <= {after} AND call_id IN ({listed_since})"
+    runs = f"SELECT record_seq FROM stored_production_runs WHERE snapshot <= {after} AND call_id IN ({listed_since})"
     return keep(archive, runs)
 
 

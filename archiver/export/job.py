@@ -65,12 +65,16 @@ class Export:
     config: Config | None = None
     _pipes: list[Pipe] = field(default_factory=list, repr=False)
 
-    def rows(self, ordered: bool = True, *, deletions: bool = True) -> duckdb.DuckDBPyRelation:
+    def rows(
+        self, ordered: bool = True, *, deletions: bool = True, first_by: str | None = None
+    ) -> duckdb.DuckDBPyRelation:
         """The selected rows, sampled and redacted, and always in the same order unless `ordered` is off.
 
         An increment also has the rows that say what to delete, unless `deletions` is off.
+        `first_by` is SQL to sort a table by before its usual order. Unlike a sort of the relation, that keeps to
+        the memory budget however large the rows are.
         """
-        return select(self._archive, self.selection, ordered, deletions)
+        return select(self._archive, self.selection, ordered, deletions, first_by)
 
     def population(self) -> duckdb.DuckDBPyRelation:
         """The `identity` of each row that a sample is drawn from, sorted."""

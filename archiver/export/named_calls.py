@@ -32,7 +32,7 @@ def look_up(archive: Archive, written: tuple[str, ...]) -> NamedCalls:
     if written not in known:
         ids = list(dict.fromkeys(normal_call_id(call_id.strip()) for call_id in written))
         unknown = set(ids)
-        for table in ("calls", "test_rows", "production_runs"):
+        for table in ("calls", "test_rows", "stored_production_runs"):
             if unknown:
                 stored = archive.sql(f"SELECT call_id FROM {table} WHERE call_id {among(archive, list(unknown))}")
                 unknown -= {call_id for (call_id,) in stored.fetchall()}

@@ -1,7 +1,7 @@
 """Running an exporter on an archive."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any, cast
 from archiver.config import Config
 from archiver.errors import ArchiverError, DamagedFileError, UsageError, describe
 from archiver.export.destination import is_local, safe_path
+from archiver.export.formats import fetch_rows
 from archiver.export.job import Export, Exporter
 from archiver.export.output import refuse_if_erased_since, write_notice
 from archiver.export.pipes import Pipe
@@ -20,9 +21,11 @@ from archiver.store import files
 from archiver.store.entries import NewerFormatError
 from archiver.store.log import NoArchiveError
 from archiver.tables.engine import DEFAULT_MEMORY
+from archiver.tables.large_rows import pieces
 
-# DuckDB spills most work to disk, but always holds some thousands of whole rows, and 120,000 as it ends a sort.
+# The last resort, for work that cannot be cut into pieces, such as one call with hundreds of large values.
 _LARGER_BUDGETS = ("240MB", "500MB", "1GB", None)
+_LARGE_ROWS_AT_ONCE = 32
 logger = logging.getLogger(__name__)
 
 
@@ -54,17 +57,27 @@ def noticing_damage(exporter: Exporter, root: Path, config: Config | None, outpu
 def run_exporter(exporter: Exporter, export: Export) -> str:
     """Returns a line that says what was done, and then a line for each warning.
 
-    Rows that are too wide for the memory budget make the export start again with a larger one.
+    An export that runs out of memory starts again: first in pieces, and only then with a larger budget.
     """
-    for memory in () if export.selection.query else _LARGER_BUDGETS:
+    if export.selection.query:  # It has no budget.
+        return _run_once(exporter, export)
+    if not pieces.has_large_rows(export.archive.sources):
+        return _run_until_it_fits(exporter, export, [DEFAULT_MEMORY, *_LARGER_BUDGETS])
+    export.archive.start_afresh(DEFAULT_MEMORY, in_pieces=True)
+    with fetch_rows.set(_LARGE_ROWS_AT_ONCE):
+        return _run_until_it_fits(exporter, export, _LARGER_BUDGETS)
+
+
+def _run_until_it_fits(exporter: Exporter, export: Export, further_budgets: Sequence[str | None]) -> str:
+    for memory in further_budgets:
         try:
             return _run_once(exporter, export)
         except ArchiverError as error:
             # By its words, since an error that passes through Arrow loses its class.
             if "Out of Memory Error" not in str(error) or _has_delivered(export._pipes):
                 raise
-        logger.info("The rows are too wide, so the export starts again with %s of memory", memory or "no limit")
-        export.archive.start_afresh(memory)
+        logger.info("The rows are too large, so the export starts again in pieces, within %s", memory or "no limit")
+        export.archive.start_afresh(memory, in_pieces=True)
     return _run_once(exporter, export)
 
 

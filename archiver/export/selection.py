@@ -8,7 +8,7 @@ import duckdb
 
 from archiver.errors import UsageError
 from archiver.export import increments, named_calls, redaction, sampling
-from archiver.export.subqueries import POSITION, columns_of, listed, unused_name, where
+from archiver.export.subqueries import POSITION, columns_of, listed, needs_pieces, unused_name, where
 from archiver.queries.archive import Archive, query_errors
 from archiver.queries.read_only import is_one_select
 from archiver.tables.engine import sql_identifier, sql_literal
@@ -82,7 +82,7 @@ class Selection:
 
 
 def select(
-    archive: Archive, selection: Selection, ordered: bool = True, deletions: bool = True
+    archive: Archive, selection: Selection, ordered: bool = True, deletions: bool = True, first_by: str | None = None
 ) -> duckdb.DuckDBPyRelation:
     table, after = selection.table_name, selection.after_snapshot
     rows, order = _population(archive, selection)
@@ -92,10 +92,21 @@ def select(
         rows = redaction.redacted(archive, rows, table, selection.redact)
     if after and deletions and (told := increments.with_deletions(archive, rows, table, after)) != rows:
         rows, order = told, order if order == "ALL" else f"{order}, record_seq"
-    # Records are stored in order, and are too large to sort unless only some are picked.
-    is_in_order = order is None or (table == "records" and not selection.sample and not selection.calls)
-    sort = f" ORDER BY {order}" if ordered and not is_in_order else ""
+    # Records are stored in order, and are too large for DuckDB to sort unless only some are picked.
+    is_left_as_stored = table == "records" and not (selection.sample or selection.calls or archive.in_pieces)
+    keys = order.split(", ") if order and ordered and not is_left_as_stored else []
+    if first_by and keys and table:
+        keys.insert(0, first_by)
+    if needs_pieces(archive, table, rows):
+        rows, keys = archive.set_down(rows, keys), []
+    sort = f" ORDER BY {', '.join(keys)}" if keys else ""
     return archive.sql(f"SELECT {listed(archive, rows)} FROM {rows}{sort}")
+
+
+def no_rows(archive: Archive, selection: Selection) -> duckdb.DuckDBPyRelation:
+    """The columns and types that `select` gives, without its work."""
+    rows, _ = _population(archive, selection)
+    return archive.sql(f"SELECT {listed(archive, rows)} FROM {rows} LIMIT 0")
 
 
 def population(archive: Archive, selection: Selection) -> duckdb.DuckDBPyRelation:
@@ -141,6 +152,8 @@ def _population(archive: Archive, selection: Selection) -> tuple[str, str | None
     after = selection.after_snapshot
     if after is not None and not 0 <= after <= archive.snapshot:
         raise UsageError(f"There is no snapshot {after} to start after: this export is of {archive.snapshot}.")
+    if after and (table := selection.table_name) and increments.changes_by_record(archive, table):
+        return where(increments.changed_by_record(archive, table, after), conditions), order
     if order is None and (conditions or after or selection.sample):
         order = sql_identifier(POSITION)
         rows = f"(SELECT *, row_number() OVER () AS {order} FROM {rows})"
@@ -207,7 +220,10 @@ def agents_of_calls(archive: Archive, selection: Selection) -> list[str]:
         return []
     query = f"""
         SELECT DISTINCT agent_id
-        FROM (SELECT agent_id, call_id FROM test_rows UNION ALL SELECT agent_id, call_id FROM production_runs)
+        FROM (
+            SELECT agent_id, call_id FROM test_rows
+            UNION ALL SELECT agent_id, call_id FROM stored_production_runs WHERE valid_to IS NULL
+        )
         WHERE call_id {named_calls.among(archive, call_ids(archive, selection))} ORDER BY agent_id
     """
     return [agent_id for (agent_id,) in archive.sql(query).fetchall()]
@@ -216,7 +232,8 @@ def agents_of_calls(archive: Archive, selection: Selection) -> list[str]:
 def disposition_ids(archive: Archive, selection: Selection) -> list[str]:
     known = """
         SELECT disposition_id, [disposition_id, key, name] FROM dispositions_history
-        UNION SELECT disposition_id, [disposition_id, disposition_key] FROM production_runs
+        UNION
+        SELECT disposition_id, [disposition_id, disposition_key] FROM stored_production_runs WHERE valid_to IS NULL
     """
     return _resolve(archive, "disposition", selection.dispositions, known)
 

@@ -23,6 +23,11 @@ def keep(archive: Archive, query: str, parameters: list[object] | None = None) -
     return name
 
 
+def needs_pieces(archive: Archive, table: str | None, rows: str) -> bool:
+    """Whether the rows are to be read through `Archive.set_down`."""
+    return archive.in_pieces and table is not None and (table == "records" or "call_id" in columns_of(archive, rows))
+
+
 def columns_of(archive: Archive, rows: str) -> dict[str, str]:
     """Names and types."""
     relation = archive.sql(f"FROM {rows}")

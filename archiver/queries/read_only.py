@@ -31,7 +31,7 @@ _FREE_SETTINGS = [
     *("TimeZone", "Calendar", "default_collation", "default_order", "default_null_order", "preserve_insertion_order"),
     *("integer_division", "ieee_floating_point_ops", "binary_as_string", "scalar_subquery_error_on_multiple_rows"),
     *("threads", "max_memory", "max_temp_directory_size", "max_execution_time", "max_expression_depth", "pivot_limit"),
-    *("schema", "search_path", "file_search_path", "explain_output", "enable_progress_bar"),
+    *("schema", "search_path", "file_search_path", "explain_output", "enable_progress_bar", "max_vacuum_tasks"),
 ]
 _TEXT_TOKENS = (duckdb.token_type.string_const, duckdb.token_type.comment)
 _REFUSAL = (

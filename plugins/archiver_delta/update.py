@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 
 import archiver
@@ -39,8 +40,8 @@ class _Run:
         self._place, self._table = place, table
         self._local = LocalFiles(place, scratch)
         self._written: set[str] = set()
-        self._rows = for_delta(export.rows(ordered=False))
-        self._schema = self._rows.limit(0).to_arrow_table().schema
+        self._export = export
+        self._schema = for_delta(self._following.no_rows()).to_arrow_table().schema
         # Redacting a table that was not redacted has to reach its old files too.
         self._purged = as_number(self._following.last_erasure, export.selection.redact)
 
@@ -68,6 +69,9 @@ class _Run:
             table.commit([], [], self._schema, position._replace(purged=self._purged))
         return done
 
+    def _every_row(self) -> duckdb.DuckDBPyRelation:
+        return for_delta(self._export.rows(ordered=False))
+
     def _contents(self, snapshot: int, files: list[DataFile]) -> int:
         return as_number(self._following.fingerprint(snapshot), sorted(file.name for file in files))
 
@@ -86,13 +90,13 @@ class _Run:
         """Stores the new files. Returns them, those that they replace, and a few words on it."""
         table = self._table
         if not table.has_schema(self._schema):
-            added = self._store(archiver.batches(self._rows))
+            added = self._store(archiver.batches(self._every_row()))
             return added, table.files, archiver.plural(_count(added), "row")
         present = [file for file in table.files if file.name in table.stored]
         if is_trusted and table.position and (changes := self._following.changes(table.position.snapshot)):
             found = differences.by_record(self._archive, present, *changes)
         else:
-            found = differences.by_comparing(self._archive, present, self._local, self._rows, self._schema)
+            found = differences.by_comparing(self._archive, present, self._local, self._every_row(), self._schema)
         new = self._store(archiver.batches(found.new_rows))
         rewritten = [file for file in found.suspects if self._has_outdated_rows(file, found)]
         small = [file for file in present if file.size < _SMALL_BYTES and file not in rewritten]

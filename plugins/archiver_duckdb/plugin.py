@@ -1,5 +1,11 @@
 """One DuckDB file of real tables, which needs neither the archive nor the archiver."""
 
+import tempfile
+from pathlib import Path
+
+lazy import duckdb
+lazy import pyarrow.parquet as pq
+
 import archiver
 
 _HELP = """One self-contained DuckDB file, to hand to an analyst.
@@ -20,11 +26,30 @@ def _row_group_size(archive: archiver.Archive) -> int:
     return _LARGE_GROUP_ROWS if largest <= _MOST_GROUP_BYTES else _SMALL_GROUP_ROWS
 
 
+def _copy_in_batches(archive: archiver.Archive, rows: duckdb.DuckDBPyRelation, table: str) -> None:
+    """For rows so large that even the smallest row group would not fit in memory. A checkpoint ends one early."""
+    rows.limit(0).create(table)
+    with tempfile.TemporaryDirectory(prefix="archiver-") as scratch:
+        paths: list[Path] = []
+        for batch in archiver.batches(rows):  # No other query can run until the last.
+            paths.append(Path(scratch, f"{len(paths)}.parquet"))
+            with pq.ParquetWriter(paths[-1], batch.schema) as writer:
+                writer.write_batch(batch)
+        archive.execute("SET max_vacuum_tasks = 0")  # Or a checkpoint would merge the groups again.
+        for path in paths:
+            source = f"read_parquet({archiver.sql_literal(str(path))}, hive_partitioning = false)"
+            archive.execute(f"INSERT INTO {table} FROM {source}; CHECKPOINT target")
+
+
 def _copy_table(export: archiver.Export, name: str) -> int:
     archive = export.archive
     # Sorting the captured tables, which are the large ones, would take most of the time, and SQL needs no order.
     captured = export.selection.table_name and archive.table_info(name).history
-    export.rows(ordered=not captured).create(f"target.{name}")
+    rows = export.rows(ordered=not captured)
+    if archive.in_pieces:
+        _copy_in_batches(archive, rows, f"target.{name}")
+    else:
+        rows.create(f"target.{name}")
     if export.selection.table_name:
         comments = [f"COMMENT ON TABLE target.{name} IS {archiver.sql_literal(archive.table_info(name).about)}"]
         described = (

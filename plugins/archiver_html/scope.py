@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import archiver
 from archiver_html.drawing import is_drawable
 
+_TRAIL_FACTS = "* EXCLUDE (engine_value, previous_value, new_value, explanation)"
 _TOTALS = f"""
     SELECT count(*), count(DISTINCT call_id), count(DISTINCT created_by), count(*) FILTER (NOT captured AND NOT erased),
         count(missing_since) FILTER (NOT erased), count(*) FILTER (erased), count(*) FILTER (drawn_at IS NULL),
@@ -72,7 +73,9 @@ class Scope:
         self._unsampled = replace(chosen, sample=None, seed=None)
         self._any_time = replace(self._unsampled, since=None, until=None, after_snapshot=None)
         self._everything = archiver.Selection(redact=chosen.redact)
-        self._keep("shown_trail", "audit_trail", chosen)
+        self.trail = replace(export, selection=replace(chosen, table="audit_trail")).rows(deletions=False)
+        """In order, with the answers and explanations, which are too large to keep in `shown_trail`."""
+        self.trail.project(_TRAIL_FACTS).to_table("shown_trail")
         self.totals = Totals(*self.fetch(_TOTALS)[0])
         self.archive.execute(_QUESTIONS)
         self.archive.execute(_NAMES)

@@ -23,6 +23,7 @@ def _state(answer: str) -> str:
 
 
 # All text: a browser would round a large number, and a JSON null would pass for no value.
+# `_rows` fills in the newest name of the question, its former ones and the day of the test run.
 _FIELDS = {
     "when": sql_time("created_at"),
     "notBefore": f"CASE WHEN created_at IS NULL THEN {sql_time('not_before')} END",
@@ -33,8 +34,8 @@ _FIELDS = {
     "agent": "coalesce(agent_name, agent_id)",
     "disposition": "coalesce(disposition_name, disposition_id)",
     "call": "call_id",
-    "question": "coalesce(question, value_key, value_id)",
-    "formerly": "formerly",
+    "question": "coalesce(value_key, value_id)",
+    "formerly": "NULL",
     "questionId": "disposition_id || '/' || value_id",
     "valueId": "value_id",
     "revision": "revision",
@@ -49,7 +50,7 @@ _FIELDS = {
     "email": "created_by_email",
     "reviewerId": "created_by",
     "testRun": "test_run_id",
-    "tested": sql_day("tested_at"),
+    "tested": "NULL",
     "snapshot": "snapshot",
     "hash": "record_hash",
 }
@@ -76,12 +77,13 @@ def _block(places: dict[str | None, int], rows: list[list[int]]) -> dict[str, An
 
 
 def _rows(scope: Scope) -> Iterator[tuple[str | None, ...]]:
+    """Names are looked up here, since after a join DuckDB would have to sort the rows again, however large."""
+    named = scope.fetch(f"SELECT {_FIELDS['questionId']}, question, formerly FROM questions")
+    questions = {question_id: (question, formerly) for question_id, question, formerly in named if question_id}
+    tested = dict(scope.fetch(f"SELECT test_run_id, ({sql_day('created_at')})::TEXT FROM test_runs"))
     columns = ", ".join(f'({sql})::TEXT AS "{name}_text"' for name, sql in _FIELDS.items())
-    rows = scope.archive.sql(f"""
-        SELECT {columns} FROM shown_trail
-        LEFT JOIN questions USING (disposition_id, value_id)
-        LEFT JOIN (SELECT test_run_id, created_at AS tested_at FROM test_runs) USING (test_run_id)
-        ORDER BY {scope.archive.table_info("audit_trail").order}
-    """)
-    for batch in archiver.batches(rows):
-        yield from zip(*batch.to_pydict().values(), strict=True)
+    for batch in archiver.batches(scope.trail.project(columns)):
+        for row in batch.rename_columns(list(_FIELDS)).to_pylist():
+            row["question"], row["formerly"] = questions.get(row["questionId"], (row["question"], None))
+            row["tested"] = tested.get(row["testRun"])
+            yield tuple(row.values())

@@ -31,17 +31,17 @@ def write_folder(export: archiver.Export, folder: Path) -> int:
     if not table or not table.startswith(_PARTITIONED):
         with _new_file(folder) as stream:
             return write_file(export, stream)
-    info, rows = export.archive.table_info(table), export.rows(ordered=False)
-    key = f"{info.time.removesuffix('_at')}_month"
-    while key in map(str.lower, rows.columns):
-        key += "_"
+    info = export.archive.table_info(table)
     time = f"make_timestamp(epoch_us({info.time}))"
     month_number = f"coalesce(year({time}) * 100 + month({time}), 0)"
     # Records come in the order of capture. If the clock stepped back, a month comes again and gets a second file.
-    by_month = rows if table == "records" else rows.order(f"{month_number}, {info.order}")
+    rows = export.rows(ordered=False) if table == "records" else export.rows(first_by=month_number)
+    key = f"{info.time.removesuffix('_at')}_month"
+    while key in map(str.lower, rows.columns):
+        key += "_"
     plain = _plain_columns(rows)
     schema = _schema(export, rows.project(plain))
-    parts = _split_by_last_column(by_month.project(f"{plain}, {month_number}"))
+    parts = _split_by_last_column(rows.project(f"{plain}, {month_number}"))
     count = 0
     for month, group in groupby(parts, key=lambda part: part[0]):
         name = f"{month // 100:04}-{month % 100:02}" if month else _NO_MONTH

@@ -1,5 +1,6 @@
 import json
 from datetime import timedelta
+from random import Random
 
 import pytest
 
@@ -27,6 +28,20 @@ def shared(tmp_path_factory):
         org.correct(*seeded.cell, by=seeded.reviewers[1], explanation="Second")
         project.snapshot()
     project.seeded, project.other_agent, project.other_calls = seeded, other_agent, other_calls
+    return project
+
+
+@pytest.fixture(scope="session")
+def wordy(tmp_path_factory):
+    """Corrections of 100 kB each."""
+    org = Organization(seed=4, now=clock.START)
+    seeded = seed_organization(org)
+    for number in range(60):
+        text = Random(number).randbytes(50_000).hex()
+        org.correct(seeded.run, seeded.calls[number % 10], seeded.values[3], value="Short", explanation=text)
+    with Simulator(org) as api:
+        project = Project(tmp_path_factory.mktemp("wordy"), org, api)
+        project.snapshot()
     return project
 
 

@@ -4,19 +4,15 @@ import logging
 import resource
 import shutil
 import subprocess
-from random import Random
 
 import duckdb
 import pytest
 
 import archiver
-from archiver.demo.organization import Organization
-from archiver.demo.server import Simulator
 from archiver.export import run
-from tests import clock
 from tests.exports.conftest import contents
 from tests.exports.test_datasets import read_duckdb
-from tests.project import Project, run_cli, seed_organization
+from tests.project import run_cli
 
 RESULTS = ("--table", "production_results")
 FILES = {"csv": "out.csv", "jsonl": "out.jsonl", "parquet": "out", "duckdb": "out.duckdb"}
@@ -129,20 +125,6 @@ def test_an_export_is_private_and_spares_the_archive_and_full_folders(shared, tm
     assert "inside the archive" in shared.run("export", "csv", "-o", shared.archive / "x.csv", code=2).stderr
     assert "exists already" in shared.run("export", "parquet", "-o", tmp_path / "new", code=2).stderr
     assert list(contents(tmp_path)) == ["new/out.csv"]
-
-
-@pytest.fixture(scope="module")
-def wordy(tmp_path_factory):
-    """Corrections of 100 kB each."""
-    org = Organization(seed=4, now=clock.START)
-    seeded = seed_organization(org)
-    for number in range(60):
-        text = Random(number).randbytes(50_000).hex()
-        org.correct(seeded.run, seeded.calls[number % 10], seeded.values[3], value="Short", explanation=text)
-    with Simulator(org) as api:
-        project = Project(tmp_path_factory.mktemp("wordy"), org, api)
-        project.snapshot()
-    return project
 
 
 @pytest.mark.parametrize("exporter", [*FILES, "html", "bundle", "csv to stdout"])

@@ -4,9 +4,12 @@
 those rows. None is of a call outside the selection.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from archiver.export.formats import batches
 from archiver.export.selection import Selection
+from archiver.export.subqueries import keep
 from archiver.queries.archive import Archive
 
 _REVISIONS = """
@@ -37,9 +40,9 @@ _TESTED_VERSIONS = """
 """
 # Every version, since the next one proves when a result was replaced. An unlisted call is dated by its first run.
 _PRODUCTION_RUNS = """
-    SELECT record_seq FROM production_runs_history SEMI JOIN bundled USING (call_id, disposition_id)
+    SELECT record_seq FROM stored_production_runs SEMI JOIN bundled USING (call_id, disposition_id)
     UNION ALL
-    SELECT record_seq FROM production_runs_history
+    SELECT record_seq FROM stored_production_runs
     WHERE call_id IN (SELECT call_id FROM bundled SEMI JOIN (FROM calls WHERE created_at IS NULL) USING (call_id))
     UNION ALL
     SELECT record_seq FROM calls SEMI JOIN bundled USING (call_id)
@@ -55,13 +58,17 @@ _DEFINITIONS = """
 
 
 class Cited(NamedTuple):
-    shown: list[int]
-    withheld: list[int]
+    """Record numbers in order. Each is a query that runs as it is read, so finish one before starting another."""
+
+    shown: Iterable[int]
+    withheld: Iterable[int]
 
 
 def cited_records(archive: Archive, selection: Selection) -> Cited:
-    def numbers(*queries: str) -> list[int]:
-        return [seq for query in queries for (seq,) in archive.sql(query).fetchall()]
+    def numbers(*queries: str) -> Iterator[int]:
+        found = " UNION ALL ".join(f"FROM {keep(archive, query)}" for query in queries)
+        for batch in batches(archive.sql(f"SELECT DISTINCT record_seq FROM ({found}) ORDER BY record_seq")):
+            yield from batch.column(0).to_pylist()
 
     is_trail = selection.table_name == "audit_trail"
     definitions = _DEFINITIONS.format(versions=_TESTED_VERSIONS if is_trail else _VERSIONS_THAT_RAN)

@@ -1,8 +1,8 @@
 """Making a bundle."""
 
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 
 import msgspec
@@ -14,17 +14,18 @@ from archiver.export.bundle.instructions import instructions
 from archiver.export.formats import batches, write_csv, write_jsonl
 from archiver.export.job import Export
 from archiver.store.log import Log
-from archiver.store.scratch import Scratch
+from archiver.tables.engine import DEFAULT_MEMORY
 from archiver.text_files import read_text
 from archiver.verification import checkpoint
 from archiver.verification.bundle import layout
 from archiver.verification.bundle.history import write_links
-from archiver.verification.bundle.on_disk import keep_on_disk
 from archiver.verification.proofs import prove_inclusion, prove_records
 from archiver.verification.report import Report
 from archiver.verification.timestamps import covering_timestamp
 from archiver.verification.verify import verify_archive
 from archiver.version import VERSION
+
+_PROOFS_AT_ONCE = 50_000
 
 
 def write_bundle(export: Export, checkpoints: Path | None = None) -> int:
@@ -36,13 +37,14 @@ def write_bundle(export: Export, checkpoints: Path | None = None) -> int:
     export = replace(export, selection=replace(export.selection, table=layout.VIEWS[table]))
     archive, selection, log, public_key = export.archive, export.selection, export.archive.log, export.public_key
     against = read_text(checkpoints, checkpoint.MOST_BYTES, errors="replace") if checkpoints else None
-    export.rows(deletions=False).create_view("to_bundle")
+    if not archive.in_pieces:  # The rows are read many times, and this keeps them in a file.
+        archive.start_afresh(DEFAULT_MEMORY, in_pieces=True)
+    export.rows(deletions=False).create_view("bundled")
     _refuse_unless_sound(export, against)
     head = log.snapshot_entry(archive.snapshot).number
     held = [] if against is None else [found.entry for found, _ in checkpoint.read_checkpoints(against)]
 
-    with closing(Scratch(archive.path)) as scratch, export.staged_directory() as bag:
-        keep_on_disk(archive.execute, "bundled", "FROM to_bundle", scratch.path / "bundled.parquet")
+    with export.staged_directory() as bag:
         (bag / layout.ENTRIES).mkdir(parents=True)
         count = _write_rows(export, bag, table)
         entries = {head, *_write_proofs(export, bag)}
@@ -117,16 +119,24 @@ def _write_proofs(export: Export, bag: Path) -> set[int]:
     """Returns the entries that they lead to."""
     log, cited, entries = export.archive.log, cited_records(export.archive, export.selection), set()
     with (bag / layout.PROOFS).open("wb") as stream, (bag / layout.DEFINITIONS).open("wb") as definitions:
-        for proof in prove_records(log, cited.shown):
+        for proof in _a_few_at_a_time(prove_records, log, cited.shown):
             stream.write(msgspec.json.encode(proof) + b"\n")
             definitions.write(layout.definition_line(proof))
             entries.add(proof.entry)
     if "text" in export.selection.redact:
         with (bag / layout.WITHHELD).open("wb") as stream:
-            for inclusion in prove_inclusion(log, cited.withheld):
+            for inclusion in _a_few_at_a_time(prove_inclusion, log, cited.withheld):
                 stream.write(msgspec.json.encode(inclusion) + b"\n")
                 entries.add(inclusion.entry)
     return entries
+
+
+def _a_few_at_a_time[T](
+    prove: Callable[[Log, Iterable[int]], Iterator[T]], log: Log, seqs: Iterable[int]
+) -> Iterator[T]:
+    """The paths of all the records that are proved together are in memory at once."""
+    for some in batched(seqs, _PROOFS_AT_ONCE, strict=False):
+        yield from prove(log, some)
 
 
 def _seal(export: Export, bag: Path, info: layout.Info) -> None:

@@ -119,8 +119,8 @@ def _check_proofs(bag: Path, info: layout.Info, history: History) -> Verdict:
     verdict = Verdict()
     with _checking(verdict), closing(Scratch(bag)) as scratch, engine.connect(scratch.path / "spill") as connection:
         proven.create_views(connection, bag, info, history.entries, scratch.path, verdict)
-        withheld = proven.read_withheld(bag, history.entries, verdict) if "text" in info.redacted else {}
-        tally = check_rows(connection, bag, info, withheld, verdict)
+        proven.create_withheld(connection, bag, info, history.entries, verdict)
+        tally = check_rows(connection, bag, info, verdict)
         check_csv(bag, info, verdict)
         _tell(tally, info, verdict)
     return verdict

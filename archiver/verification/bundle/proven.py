@@ -4,31 +4,27 @@ import io
 import uuid
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 import duckdb
 import msgspec
+import pyarrow as pa
 
 from archiver.store.entries import Entry
 from archiver.store.records import Record, to_arrow
 from archiver.tables import engine
 from archiver.tables.definitions import declarations
+from archiver.tables.large_rows.pieces import Pieces
 from archiver.tables.sources import Sources
 from archiver.tables.views import Views
 from archiver.tables.writing import DerivedFiles
 from archiver.verification.bundle import layout
-from archiver.verification.bundle.on_disk import keep_on_disk
 from archiver.verification.proofs import Inclusion, Proof
 from archiver.verification.report import Verdict
 
 _BATCH_BYTES = 4 << 20
-
-
-@dataclass(frozen=True)
-class Withheld:
-    record_hash: str
-    snapshot: int
+_WITHHELD_AT_ONCE = 10_000
 
 
 def create_views(
@@ -61,15 +57,21 @@ def create_views(
         verdict.fail(f"{layout.DEFINITIONS} is not what the signed records say.")
     derived = {table: [path] for table, path in paths.items()}
     sources = Sources(scratch, {}, [], entries[info.entry].unread, derived=derived)
-    Views(connection, sources, info.snapshot).create([layout.VIEWS[info.table], "disposition_versions"])
-    rows = f"FROM {layout.VIEWS[info.table]} ORDER BY record_seq"
-    keep_on_disk(connection.execute, "proven", rows, scratch / "proven.parquet")
+    view, views = layout.VIEWS[info.table], Views(connection, sources, info.snapshot, in_pieces=True)
+    views.create([view, "disposition_versions"])
+    rows = Pieces(connection, views, sources, scratch).set_down(view, ["record_seq"])
+    connection.execute(f"CREATE TEMP VIEW proven AS FROM {rows}")
 
 
-def read_withheld(bag: Path, entries: dict[int, Entry], verdict: Verdict) -> dict[int, Withheld]:
-    """By the record's number."""
-    found = _that_hold(bag, layout.WITHHELD, Inclusion, entries, verdict)
-    return {record.seq: Withheld(record.record_hash, entries[record.entry].snapshot) for record in found}
+def create_withheld(
+    connection: duckdb.DuckDBPyConnection, bag: Path, info: layout.Info, entries: dict[int, Entry], verdict: Verdict
+) -> None:
+    """Makes the table `withheld`: the records that are proven to exist, but are not shown."""
+    connection.execute("CREATE TEMP TABLE withheld (record_seq BIGINT, record_hash TEXT, snapshot BIGINT)")
+    found = _that_hold(bag, layout.WITHHELD, Inclusion, entries, verdict) if "text" in info.redacted else []
+    rows = ({"seq": each.seq, "hash": each.record_hash, "snapshot": entries[each.entry].snapshot} for each in found)
+    for some in batched(rows, _WITHHELD_AT_ONCE, strict=False):
+        connection.from_arrow(pa.Table.from_pylist(list(some))).insert_into("withheld")
 
 
 def _that_hold[AnyProof: Inclusion](

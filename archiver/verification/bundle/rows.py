@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from archiver.tables.engine import sql_identifier, sql_literal
 from archiver.verification.bundle import layout
-from archiver.verification.bundle.proven import Withheld
 from archiver.verification.report import Verdict
 
 Row = dict[str, Any]
@@ -29,6 +28,7 @@ _DEFINED_KEYS = """
 _REPEATED = """
     SELECT max(line) FROM cited WHERE record_seq IS NOT NULL GROUP BY record_seq, value_id HAVING count(*) > 1 LIMIT 10
 """
+_WITHHELD = "FROM withheld WHERE record_seq IN (SELECT record_seq FROM cited WHERE line >= ?)"
 _BYTES_AT_ONCE = 4 << 20
 
 
@@ -42,18 +42,16 @@ class Tally:
     """Of the matched rows, how many have a value in each column that no record in the bundle gives."""
 
 
-def check_rows(
-    connection: duckdb.DuckDBPyConnection, bag: Path, info: layout.Info, withheld: dict[int, Withheld], verdict: Verdict
-) -> Tally:
+def check_rows(connection: duckdb.DuckDBPyConnection, bag: Path, info: layout.Info, verdict: Verdict) -> Tally:
     name, tally = layout.rows_file(info.table, "jsonl"), Tally()
     defined = set(connection.sql(_DEFINED_KEYS).fetchall())
-    for number, (row, proven) in enumerate(_beside_proven_rows(connection, bag / name), 1):
+    for number, (row, proven, withheld) in enumerate(_beside_proven_rows(connection, bag / name), 1):
         if row.get("captured") is False:
             tally.without_record += 1
             expected = dict.fromkeys((*_OF_A_CAPTURED_REVISION, "record_seq"))
-        elif "text" in info.redacted and row["record_seq"] in withheld:
+        elif withheld:
             tally.withheld += 1
-            expected = _of_a_withheld_record(row, withheld[row["record_seq"]])
+            expected = _of_a_withheld_record(row, withheld)
         elif proven is row:  # Spelled alike, which is usual, and quicker to see.
             tally.matched += 1
             expected = {}
@@ -94,9 +92,9 @@ def _is_same(one: object, other: object) -> bool:
     return (is_plain and one == other) or spelled(one) == spelled(other)
 
 
-def _of_a_withheld_record(row: Row, record: Withheld) -> Row:
+def _of_a_withheld_record(row: Row, record: Row) -> Row:
     expected = {column: row[column] and _MARK for column in ("explanation", "error_message") if column in row}
-    return expected | {name: value for name, value in vars(record).items() if name in row}
+    return expected | {name: value for name, value in record.items() if name in row}
 
 
 def _beyond_proof(proven: Row, info: layout.Info) -> list[str]:
@@ -109,8 +107,13 @@ def _beyond_proof(proven: Row, info: layout.Info) -> list[str]:
     return [*columns, *_NOT_IN_LAYOUT_1] if info.layout == 1 else columns
 
 
-def _beside_proven_rows(connection: duckdb.DuckDBPyConnection, path: Path) -> Iterator[tuple[Row, Row | None]]:
-    """Each row with the proven row of its record and value. It leaves their keys in the table `cited`."""
+def _beside_proven_rows(
+    connection: duckdb.DuckDBPyConnection, path: Path
+) -> Iterator[tuple[Row, Row | None, Row | None]]:
+    """Each row, the proven row of its record and value, and what is known of its record if that is withheld.
+
+    It leaves the rows' keys in the table `cited`.
+    """
     connection.execute("CREATE TEMP TABLE cited (line BIGINT, record_seq BIGINT, value_id TEXT)")
     relation = connection.sql("FROM proven")
     members = ", ".join(map(_json_member, relation.columns, relation.types, strict=True))
@@ -126,12 +129,16 @@ def _beside_proven_rows(connection: duckdb.DuckDBPyConnection, path: Path) -> It
             columns = [range(first, first + len(rows)), *zip(*keys, strict=True)]
             connection.from_arrow(pa.table(list(map(pa.array, columns)), ["line", "seq", "id"])).insert_into("cited")
             proven = {(seq, value_id): text for seq, value_id, text in connection.execute(query, [first]).fetchall()}
+            withheld = {
+                seq: {"record_hash": record_hash, "snapshot": snapshot}
+                for seq, record_hash, snapshot in connection.execute(_WITHHELD, [first]).fetchall()
+            }
             for line, row, key in zip(lines, rows, keys, strict=True):
                 if line == proven.get(key):
-                    yield row, row
+                    yield row, row, withheld.get(row["record_seq"])
                 else:
                     _refuse_repeated_columns(line, row)
-                    yield row, json.loads(proven[key]) if key in proven else None
+                    yield row, json.loads(proven[key]) if key in proven else None, withheld.get(row["record_seq"])
             first += len(rows)
 
 
