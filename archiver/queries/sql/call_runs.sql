@@ -3,7 +3,7 @@ WITH versions AS (
     SELECT 'production' AS source, disposition_id AS strand, run_id, agent_id, disposition_id, disposition_key,
         version_number, status, status IN $finished_in_production AS finished, error_code,
         coalesce(completed_at, created_at) AS time, missing_since, observed_at, snapshot, record_seq
-    FROM production_runs_history
+    FROM stored_production_runs
     WHERE call_id = $call
     UNION ALL BY NAME
     SELECT 'test' AS source, test_run_id AS strand, test_run_id AS run_id, r.agent_id, r.disposition_id, r.status,

@@ -1,22 +1,22 @@
 -- One slice of the calls, with both answers for each value and what became of it.
 CREATE OR REPLACE TEMP TABLE compared_answers AS
-WITH wanted AS (
-    SELECT call_id, unnest([a_seq, b_seq]) AS record_seq, unnest([true, false]) AS is_a
+WITH shared AS NOT MATERIALIZED (
     FROM compared_calls WHERE slice = $slice
-), answers AS MATERIALIZED (
-    SELECT w.call_id, is_a, value_id, state, value, error_code
-    FROM test_results_history JOIN wanted AS w USING (record_seq)
+), answers AS NOT MATERIALIZED (
+    SELECT record_seq, value_id, state, value, error_code, true AS is_test FROM stored_test_results
     UNION ALL
-    SELECT w.call_id, is_a, value_id, state, value, error_code
-    FROM production_results_history JOIN wanted AS w USING (record_seq)
-    WHERE record_seq BETWEEN $a_first AND $a_last OR record_seq BETWEEN $b_first AND $b_last
+    SELECT record_seq, value_id, state, value, error_code, false FROM stored_production_results
+), a AS (
+    FROM answers JOIN shared ON record_seq = a_seq WHERE is_test OR record_seq BETWEEN $a_first AND $a_last
+), b AS (
+    FROM answers WHERE record_seq IN (SELECT b_seq FROM shared) AND (is_test OR record_seq BETWEEN $b_first AND $b_last)
 ), paired AS (
-    SELECT call_id, value_id, a.state AS a_state, a.value AS a_value, a.error_code AS a_error_code,
+    SELECT a.call_id, a.value_id, a.state AS a_state, a.value AS a_value, a.error_code AS a_error_code,
         b.state AS b_state, b.value AS b_value, b.error_code AS b_error_code, s.state AS settled_state,
         s.value AS settled_value, s.call_id IS NOT NULL AS is_settled
-    FROM (FROM answers WHERE is_a) AS a
-    JOIN (FROM answers WHERE NOT is_a) AS b USING (call_id, value_id)
-    LEFT JOIN compared_settled AS s USING (call_id, value_id)
+    FROM a
+    JOIN b ON b.record_seq = a.b_seq AND b.value_id = a.value_id
+    LEFT JOIN compared_settled AS s ON s.call_id = a.call_id AND s.value_id = a.value_id
 )
 SELECT *, CASE
     WHEN NOT is_settled THEN

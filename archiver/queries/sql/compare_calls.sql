@@ -10,7 +10,7 @@ WITH runs AS (
     WHERE r.status IN $finished
 ), produced AS NOT MATERIALIZED (
     SELECT version_number, call_id, record_seq, status, false AS is_test
-    FROM production_runs_history
+    FROM stored_production_runs
     WHERE disposition_id = $disposition AND status IN $finished_in_production
 ), of_b AS (
     FROM tested WHERE id = $b UNION ALL BY NAME FROM produced WHERE version_number = $b_number

@@ -1,6 +1,6 @@
 -- Ranges of record_seq that cover the production runs of each snapshot in which any got a new version.
 SELECT min(record_seq) AS first, max(record_seq) AS last
-FROM production_runs_history
-WHERE snapshot IN (SELECT valid_to FROM production_runs_history WHERE valid_to > $after)
+FROM stored_production_runs
+WHERE snapshot IN (SELECT valid_to FROM stored_production_runs WHERE valid_to > $after)
 GROUP BY record_seq // $size
 ORDER BY first

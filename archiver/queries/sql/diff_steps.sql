@@ -6,7 +6,7 @@ WITH versions AS NOT MATERIALIZED (
     SELECT 'production_runs' AS thing, call_id AS id, disposition_id AS within, record_seq, valid_from,
         missing_since, status IN $finished_in_production AS finished,
         hash(run_id, status, completed_at) AS attempt
-    FROM production_runs_history
+    FROM stored_production_runs
     UNION ALL
     SELECT 'test_runs', test_run_id, NULL, record_seq, valid_from, missing_since,
         status IN $finished, NULL

@@ -6,8 +6,8 @@ WITH finished AS (
     FROM $production_runs
     WHERE missing_since IS NULL AND status IN $finished_in_production
         AND call_id IN (
-            SELECT call_id FROM production_runs_history
-            WHERE CASE WHEN getvariable('archiver_first_seq') IS NULL THEN valid_to IS NOT NULL
+            SELECT call_id FROM $production_runs LEFT JOIN $replaced AS later USING (record_seq)
+            WHERE CASE WHEN getvariable('archiver_first_seq') IS NULL THEN later.snapshot IS NOT NULL
                 ELSE record_seq BETWEEN getvariable('archiver_first_seq') AND getvariable('archiver_last_seq') END
         )
 ), pairs AS (
