@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from benchmarks.bench import Bench
+from benchmarks.exports import bounded_memory
 from benchmarks.processes import Measurement
 from benchmarks.results import Result, cost, within
 from benchmarks.scenarios import scenario
-from benchmarks.workloads import BASE, TEN_TIMES_THE_CALLS, TINY
+from benchmarks.workloads import BASE, TEN_TIMES_THE_CALLS, TINY, WORDY
 
 SAMPLE = ("--table", "production_results", "--sample", "100", "--seed", "benchmark")
 SNAPSHOTS_SINCE = 24
@@ -27,6 +28,16 @@ def production_bundle(bench: Bench) -> Iterator[Result]:
     folder, bundle = bench.first_snapshot.folder, str(bench.folder() / "bundle")
     bench.archiver(folder, "export", "bundle", *SAMPLE, "--output", bundle)
     yield cost("`verify` of that bundle", bench.time("verify", bundle, "--signers", "keys/allowed_signers"))
+
+
+@scenario(BASE, WORDY)
+def whole_bundle(bench: Bench) -> Iterator[Result]:
+    """Of many rows at the base size, and of large ones in the other."""
+    table = "audit_trail" if bench.workload is WORDY else "production_results"
+    bundle = str(bench.folder() / "bundle")
+    made = bench.command("export", "bundle", "--table", table, "--output", bundle)()
+    yield bounded_memory(f"`export bundle` of `{table}`", made)
+    yield bounded_memory("`verify` of that bundle", bench.time("verify", bundle, "--signers", "keys/allowed_signers"))
 
 
 def _export(bench: Bench, exporter: str, *selection: str) -> Callable[[], Measurement]:

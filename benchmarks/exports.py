@@ -8,7 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.processes import BenchmarkError, Measurement, measure
 from benchmarks.results import Result, cost, megabytes, verdict, within
 from benchmarks.scenarios import scenario
-from benchmarks.workloads import BASE, MILLION, TEN_TIMES, WIDE
+from benchmarks.workloads import BASE, MILLION, TEN_TIMES, WIDE, WORDY
 
 COPY_FORMATS = {"csv": "csv", "jsonl": "json", "parquet": "parquet"}
 BARE_COPY = """
@@ -38,6 +38,17 @@ def export_large(bench: Bench) -> Iterator[Result]:
             yield cost(f"`export {exporter}` of `{table}`", _export(bench, exporter, "--table", table))
     yield cost("`export parquet --all`", _export(bench, "parquet", "--all"))
     yield cost("`export duckdb` of every table", _export(bench, "duckdb"))
+
+
+@scenario(WORDY)
+def export_large_values(bench: Bench) -> Iterator[Result]:
+    for exporter in (*COPY_FORMATS, "duckdb", "delta", "html", "bundle"):
+        yield bounded_memory(f"`export {exporter}` of the trail", _export(bench, exporter))
+
+
+def bounded_memory(work: str, measurement: Measurement) -> Result:
+    peak = measurement.peak_bytes
+    return Result(f"Peak memory of {work}", megabytes(peak), "Under 400 MB", verdict(peak < 400e6))
 
 
 @scenario(TEN_TIMES)

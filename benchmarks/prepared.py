@@ -29,6 +29,7 @@ class PreparedSimulator(Simulator):
         self._encoded_runs: dict[tuple[str, str], tuple[str, bytes]] = {}
         self._encoded_rows: dict[tuple[str, str], bytes] = {}
         self._added: list[str] = []
+        self._explanation_bytes = workload.explanation_bytes
 
         org = self.org
         org.content = Prose(seed=0)
@@ -60,6 +61,15 @@ class PreparedSimulator(Simulator):
         self.org.advance(datetime.now(UTC) - self.org.now)
         self._added += self._make_calls(count, timedelta(minutes=1))
 
+    def backfill(self) -> None:
+        """Publish another version of each disposition, and let it answer every call again."""
+        org = self.org
+        for disposition_id in org.dispositions:
+            org.publish(disposition_id)
+        for call_id in self._encoded_calls:
+            org.run_call(call_id)
+            self._encode_new_run()
+
     def set_latency(self, seconds: float) -> None:
         self.latency = seconds
 
@@ -82,12 +92,15 @@ class PreparedSimulator(Simulator):
         for later, agent in zip(reversed(range(count)), cycle(self._agents)):
             call_id = org.add_call(agent, at=org.now - over * later / count)
             self._encoded_calls[call_id] = encode(org.calls[call_id])
-            # As dicts, the runs of the largest workload would take several times the memory.
-            key, run = next(iter(org.production_runs.items()))
-            org.production_runs.clear()
-            self._encoded_runs[key] = (run["createdAt"], encode(run))
+            self._encode_new_run()
             call_ids.append(call_id)
         return call_ids
+
+    def _encode_new_run(self) -> None:
+        """As dicts, the runs of the largest workload would take several times the memory."""
+        key, run = next(iter(self.org.production_runs.items()))
+        self.org.production_runs.clear()
+        self._encoded_runs[key] = (run["createdAt"], encode(run))
 
     def _make_test_run(self, disposition_id: str, call_ids: list[str], revisions: int) -> None:
         org = self.org
@@ -95,7 +108,10 @@ class PreparedSimulator(Simulator):
         cells = zip(call_ids, cycle(org.value_ids(disposition_id)), cycle(REVISIONS_PER_CELL))
         edits = [(call_id, value_id) for call_id, value_id, depth in cells for _ in range(depth)]
         for call_id, value_id in edits[:revisions]:
-            org.correct(run_id, call_id, value_id, by=org.content.random.choice(self._reviewers))
+            explanation = org.content.random.randbytes(self._explanation_bytes // 2).hex() or None
+            org.correct(
+                run_id, call_id, value_id, explanation=explanation, by=org.content.random.choice(self._reviewers)
+            )
         for row in org.rows[run_id]:
             self._encoded_rows[run_id, row["callId"]] = super().encode_row(run_id, row)
         org.rows[run_id] = [{"callId": call_id} for call_id in call_ids]

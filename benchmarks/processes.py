@@ -70,6 +70,9 @@ class SimulatorProcess:
     def add_calls(self, count: int) -> None:
         self._ask("add_calls", count)
 
+    def backfill(self) -> None:
+        self._ask("backfill")
+
     def set_latency(self, seconds: float) -> None:
         self._ask("set_latency", seconds)
 

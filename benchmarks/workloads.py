@@ -17,6 +17,8 @@ class Workload:
     agents: int = 1
     values: int = 6
     rationale_sentences: int = 1
+    explanation_bytes: int = 0
+    """Of each revision. With 0, the simulator words its own."""
     days: int = 90
     test_dispositions: int = 1
     """An agent's dispositions beyond the first have test runs, but have scored no call."""
@@ -29,5 +31,11 @@ TEN_TIMES = Workload("ten-times", calls=500_000, test_runs=400, revisions=6_000,
 TEN_TIMES_THE_CALLS = Workload("ten-times-the-calls", calls=500_000, test_runs=40, revisions=600)
 WIDE = Workload("wide", calls=10_000, test_runs=10, revisions=600, agents=10, values=50, rationale_sentences=12)
 MILLION = Workload("million", calls=170_000, test_runs=40, revisions=600)
+# Its simulator is backfilled, which cannot be undone.
+BACKFILLED = Workload("backfilled", calls=50_000, test_runs=4, revisions=600)
+WORDY = Workload("wordy", calls=300, test_runs=3, rows_per_test_run=100, revisions=600, explanation_bytes=100_000)
 
-WORKLOADS = {workload.name: workload for workload in (TINY, BASE, WIDE, MILLION, TEN_TIMES, TEN_TIMES_THE_CALLS)}
+WORKLOADS = {
+    workload.name: workload
+    for workload in (TINY, BASE, WIDE, WORDY, BACKFILLED, MILLION, TEN_TIMES, TEN_TIMES_THE_CALLS)
+}
