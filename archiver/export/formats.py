@@ -12,12 +12,13 @@ import duckdb
 import pyarrow as pa
 import pyarrow.csv
 
-from archiver.queries.archive import query_errors
+from archiver.queries.archive import Archive, query_errors
 from archiver.tables.engine import sql_literal
 from archiver.tables.large_rows.pieces import read_batches
 
-fetch_rows = ContextVar("fetch_rows", default=256)
-"""How many rows DuckDB hands over at once. Fewer is slower, and a relation does not tell how large its rows are."""
+being_exported: ContextVar[Archive | None] = ContextVar("being_exported", default=None)
+"""Exporters hand `batches` only a relation, which does not tell how large its rows are."""
+_FETCH_ROWS, _FETCH_LARGE_ROWS = 256, 32
 _BATCH_BYTES = 8 << 20
 _FORMULA_STARTS = "=+-@\t\r\n\uff1d\uff0b\uff0d\uff20"  # The last four are the signs in full width.
 # A spreadsheet that splits on `;` or tabs takes no notice of the quotes, so a cell can also start after any of these.
@@ -33,8 +34,10 @@ def batches(rows: duckdb.DuckDBPyRelation) -> Iterator[pa.RecordBatch]:
 
     DuckDB works on the next batch while the caller handles this one. Run no other query until the last.
     """
+    archive = being_exported.get()
+    at_once = _FETCH_LARGE_ROWS if archive and archive.expects_large_rows else _FETCH_ROWS
     with query_errors(), ThreadPoolExecutor(1) as ahead:
-        reader = read_batches(rows.to_arrow_reader(fetch_rows.get()))
+        reader = read_batches(rows.to_arrow_reader(at_once))
         coming = ahead.submit(_fetch, reader)
         while parts := coming.result():
             coming = ahead.submit(_fetch, reader)

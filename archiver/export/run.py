@@ -1,7 +1,7 @@
 """Running an exporter on an archive."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, cast
 from archiver.config import Config
 from archiver.errors import ArchiverError, DamagedFileError, UsageError, describe
 from archiver.export.destination import is_local, safe_path
-from archiver.export.formats import fetch_rows
+from archiver.export.formats import being_exported
 from archiver.export.job import Export, Exporter
 from archiver.export.output import refuse_if_erased_since, write_notice
 from archiver.export.pipes import Pipe
@@ -21,18 +21,17 @@ from archiver.store import files
 from archiver.store.entries import NewerFormatError
 from archiver.store.log import NoArchiveError
 from archiver.tables.engine import DEFAULT_MEMORY
-from archiver.tables.large_rows import pieces
 
 # The last resort, for work that cannot be cut into pieces, such as one call with hundreds of large values.
 _LARGER_BUDGETS = ("240MB", "500MB", "1GB", None)
-_LARGE_ROWS_AT_ONCE = 32
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def open_for_export(exporter: Exporter, root: Path, has_query: bool, at: When | None = None) -> Iterator[Archive]:
     # A user's own query may need more memory than the tables' known shapes do.
-    archive = Archive(root, at, exporter.trust, None if has_query else DEFAULT_MEMORY, repeatable=True)
+    memory = None if has_query else DEFAULT_MEMORY
+    archive = Archive(root, at, exporter.trust, memory, repeatable=True, minds_large_rows=not has_query)
     try:
         with archive:
             yield archive
@@ -59,26 +58,17 @@ def run_exporter(exporter: Exporter, export: Export) -> str:
 
     An export that runs out of memory starts again: first in pieces, and only then with a larger budget.
     """
-    if export.selection.query:  # It has no budget.
-        return _run_once(exporter, export)
-    if not pieces.has_large_rows(export.archive.sources):
-        return _run_until_it_fits(exporter, export, [DEFAULT_MEMORY, *_LARGER_BUDGETS])
-    export.archive.start_afresh(DEFAULT_MEMORY, in_pieces=True)
-    with fetch_rows.set(_LARGE_ROWS_AT_ONCE):
-        return _run_until_it_fits(exporter, export, _LARGER_BUDGETS)
-
-
-def _run_until_it_fits(exporter: Exporter, export: Export, further_budgets: Sequence[str | None]) -> str:
-    for memory in further_budgets:
+    archive, budgets = export.archive, [] if export.selection.query else list(_LARGER_BUDGETS)
+    while True:
         try:
             return _run_once(exporter, export)
         except ArchiverError as error:
             # By its words, since an error that passes through Arrow loses its class.
-            if "Out of Memory Error" not in str(error) or _has_delivered(export._pipes):
+            if "Out of Memory Error" not in str(error) or _has_delivered(export._pipes) or not budgets:
                 raise
-        logger.info("The rows are too large, so the export starts again in pieces, within %s", memory or "no limit")
-        export.archive.start_afresh(memory, in_pieces=True)
-    return _run_once(exporter, export)
+        memory = budgets.pop(0) if archive.in_pieces else DEFAULT_MEMORY
+        logger.info("The rows are too large, so the export starts again in pieces. Memory: %s", memory or "no limit")
+        archive.start_afresh(memory, in_pieces=True)
 
 
 def _has_delivered(pipes: list[Pipe]) -> bool:
@@ -92,7 +82,7 @@ def _run_once(exporter: Exporter, export: Export) -> str:
     if export.selection.redact and not exporter.redacts:
         handed = replace(export, archive=cast(Archive, RowsOnly(export.archive, exporter.name)))
     try:
-        with query_errors():
+        with query_errors(), being_exported.set(export.archive):
             done = exporter.run(handed)
     except ModuleNotFoundError as error:
         raise UsageError(f"The {exporter.name} exporter needs a package: pip install {error.name}") from error

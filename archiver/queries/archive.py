@@ -24,7 +24,7 @@ from archiver.tables.definitions import TableInfo
 from archiver.tables.sources import Sources, find_sources
 from archiver.tables.views import Views
 from archiver.times import as_utc, format_time, parse_time
-lazy from archiver.tables.large_rows.pieces import Pieces
+lazy from archiver.tables.large_rows.pieces import Pieces, has_large_rows
 
 When = int | str | datetime
 Parameters = Sequence[object] | Mapping[str, object]
@@ -44,11 +44,13 @@ class Archive:
         *,
         repeatable: bool = False,
         despite_damage: bool = False,
+        minds_large_rows: bool = False,
     ) -> None:
         """No table is touched before the first query.
 
         With `despite_damage`, tables that lack rows because of a damaged file answer all the same, and `lacking`
         names the files. Without it, that is an error.
+        With `minds_large_rows`, large rows in the tables turn on `in_pieces`.
         """
         self.path = path = path.resolve()
         self.lacking: list[DamagedFileError] = []
@@ -60,8 +62,8 @@ class Archive:
         self._checked = trust != "tables"
         self._memory = memory
         self._repeatable = repeatable
-        self.in_pieces = False
-        """Whether rows are taken to be too large for one query, and are to be read through `set_down`."""
+        self._minds_large_rows = minds_large_rows
+        self._always_in_pieces = False
         self._despite_damage = despite_damage
         self._scratch = Scratch(path)
         self._remove_scratch = weakref.finalize(self, self._scratch.close)
@@ -178,6 +180,15 @@ class Archive:
         return sources
 
     @cached_property
+    def expects_large_rows(self) -> bool:
+        return self._minds_large_rows and has_large_rows(self.sources)
+
+    @property
+    def in_pieces(self) -> bool:
+        """Whether rows are taken to be too large for one query, and are to be read through `set_down`."""
+        return self._always_in_pieces or self.expects_large_rows
+
+    @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
         connection = engine.connect(self._new_path("spill"), self._memory)
         if self._repeatable:
@@ -208,7 +219,7 @@ class Archive:
     def start_afresh(self, memory: str | None, *, in_pieces: bool) -> None:
         """Drop every temporary table and go on with another budget. What was derived for this handle is kept."""
         self._disconnect()
-        self._memory, self.in_pieces = memory, in_pieces
+        self._memory, self._always_in_pieces = memory, in_pieces
 
     def _disconnect(self) -> None:
         vars(self).pop("_views", None)

@@ -75,6 +75,11 @@ def test_large_rows_are_noticed_and_no_piece_has_more_than_its_share(wordy, shar
         assert [len(piece) for piece in archive._pieces._pieces({"annotation_revisions"})] == [2] * 5
 
 
+def test_an_exporter_that_reads_no_rows_opens_no_table(wordy, tmp_path, monkeypatch):
+    monkeypatch.setattr(Archive, "sources", None)
+    wordy.run("export", "mirror", "-o", tmp_path / "mirror")
+
+
 def test_large_records_stay_in_order_among_small_ones(wordy):
     numbers = [row["record_seq"] for row in exported(wordy, "--table", "records")]
     assert numbers == sorted(wordy.column("SELECT record_seq FROM records"))
@@ -101,6 +106,6 @@ def test_an_export_in_pieces_is_the_same_as_one_made_whole(wordy, tmp_path, monk
         wordy.run("verify", output, "--signers", wordy.signers)
     in_pieces = read(output)
     shutil.move(output, tmp_path / "in pieces")
-    monkeypatch.setattr(pieces, "has_large_rows", lambda sources: False)
+    monkeypatch.setattr(Archive, "expects_large_rows", False)
     wordy.run("export", *command, "-o", output)
     assert read(output) == in_pieces
