@@ -36,7 +36,7 @@ class Differences:
     """A table of the keys whose rows go."""
     suspects: list[DataFile]
     """The files that may have such rows."""
-    new_rows: duckdb.DuckDBPyRelation
+    new_rows: list[duckdb.DuckDBPyRelation]
 
     @property
     def is_outdated(self) -> str:
@@ -53,7 +53,7 @@ def by_record(
         among = f"WHERE {RECORD} BETWEEN {file.records[0]} AND {file.records[1]}" if file.records else ""
         return bool(archive.sql(f"FROM outdated {among} LIMIT 1").fetchall())
 
-    return Differences(RECORD, "outdated", list(filter(may_hold_any, files)), for_delta(new))
+    return Differences(RECORD, "outdated", list(filter(may_hold_any, files)), [for_delta(new)])
 
 
 def by_comparing(
@@ -72,7 +72,8 @@ def by_comparing(
     for side, sign in sides:
         archive.execute(f"INSERT INTO counted SELECT {key}, {sign} FROM {side}")
     archive.execute("CREATE TEMP TABLE outdated AS SELECT digest FROM counted GROUP BY 1 HAVING sum(balance) <> 0")
-    new_rows = archive.sql(f"FROM {_read(wanted)} WHERE {key} IN (FROM outdated)") if wanted else rows.limit(0)
+    # A file at a time, since DuckDB gathers thousands of the rows that pass, however large they are.
+    new_rows = [archive.sql(f"FROM {_read([path])} WHERE {key} IN (FROM outdated)") for path in wanted]
     return Differences(key, "outdated", files, new_rows)
 
 

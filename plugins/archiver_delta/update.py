@@ -97,7 +97,7 @@ class _Run:
             found = differences.by_record(self._archive, present, *changes)
         else:
             found = differences.by_comparing(self._archive, present, self._local, self._every_row(), self._schema)
-        new = self._store(archiver.batches(found.new_rows))
+        new = self._store(batch for rows in found.new_rows for batch in archiver.batches(rows))
         rewritten = [file for file in found.suspects if self._has_outdated_rows(file, found)]
         small = [file for file in present if file.size < _SMALL_BYTES and file not in rewritten]
         if len(small) >= _MOST_SMALL_FILES:
