@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from archiver.errors import UsageError, nearest_hint
+from archiver.paths import with_home
 from archiver.text_files import read_text
 from archiver.times import parse_duration, parse_time
 
@@ -150,9 +151,9 @@ def load_config(path: Path) -> Config:
 
 def _beside(config_path: Path, name: str) -> Path:
     try:
-        return config_path.parent / Path(name).expanduser()
-    except RuntimeError:
-        raise UsageError(f"{config_path}: no home folder is known for {name!r}. Write the path without ~.") from None
+        return config_path.parent / with_home(name)
+    except UsageError as error:
+        raise UsageError(f"{config_path}: {error}") from None
 
 
 def _refuse_inside(archive: Path, trusted: Path, config_path: Path) -> None:

@@ -33,7 +33,8 @@ def _read_key_file(path: str) -> str:
     # A value that does not look like a path may be the key itself, put in the wrong variable.
     name = f"BLAND_API_KEY_FILE ({path})" if "/" in path else "BLAND_API_KEY_FILE"
     try:
-        with Path(path).expanduser().open("rb") as stream:
+        # Unlike Path's, it leaves an unknown ~user as it is, for the error below.
+        with Path(os.path.expanduser(path)).open("rb") as stream:  # noqa: PTH111
             key = decode_text(stream.read(_MOST_BYTES + 1), name, _MOST_BYTES).strip()
     except OSError as error:
         raise UsageError(f"Cannot read {name}: {error.strerror}. It should be the path of a readable file.") from None

@@ -69,7 +69,8 @@ class Doubts:
         """Call after an answer that would have shown them all. `before` has those that were missing already."""
         retry = self._retry(where, kind)
         persists = retry is not None and any(stored and stored.seq >= retry.since for stored in before)
-        detail = f"Bland stopped giving one or more {kind.replace('_', ' ')}s. It is being asked again, to be sure."
+        noun = "revision" if kind == "annotation" else kind.replace("_", " ")
+        detail = f"Bland stopped giving one or more {noun}s. It is being asked again, to be sure."
         self.review(where, kind, detail, is_new=newly_missing > 0, persists=persists)
 
     def is_open(self, where: Where, kind: str) -> bool:

@@ -25,4 +25,4 @@ def command(locations: Locations) -> None:
         made.append(config.path)
     for what, path in (("config", config.path), ("signing key", config.signing_key), ("archive", config.archive)):
         say(f"{'Made' if path in made else 'Kept'} the {what}: {os.path.relpath(path)}")
-    say("Next: back up the key, set BLAND_API_KEY, and run `archiver doctor`, then `archiver snapshot`.")
+    say("Next: back up the signing key, set BLAND_API_KEY, and run `archiver doctor`, then `archiver snapshot`.")

@@ -101,6 +101,12 @@ class _Commands(click.Group):
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
+        except click.NoSuchOption as error:
+            if any(error.option_name in option.opts for option in self.params):
+                ctx.fail(
+                    f"{error.option_name} goes before the command, as in `archiver {error.option_name} ... COMMAND`."
+                )
+            raise
         except BrokenPipeError:
             # The reader, such as `head`, has had enough. Python would complain again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

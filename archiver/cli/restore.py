@@ -81,4 +81,8 @@ def _how_to_go_on(restored: Restored, config: Config | None) -> str:
             f"Point `signing_key` at the key {fingerprint(log.head.key)}, which no mirror holds. "
             "If it is lost, run `archiver rotate-key --lost`."
         )
-    return bulleted("To go on taking snapshots:", steps) if steps else "`archiver snapshot` goes on from here."
+    return (
+        bulleted("Unless this was a drill, to go on taking snapshots from this copy:", steps)
+        if steps
+        else "`archiver snapshot` goes on from here."
+    )

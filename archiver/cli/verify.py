@@ -1,6 +1,4 @@
-import os
 import re
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -64,6 +62,9 @@ def command(
     if since_checkpoint and (against or only_slice or timestamp_certificates):
         raise UsageError("--since-checkpoint goes with none of --against, --slice and --timestamp-certificates.")
     if path:
+        if not path.is_dir():
+            found = "is a file" if path.exists() else "does not exist"
+            raise UsageError(f"{path} {found}. Give the folder of an archive or of a bundle.")
         locations.given_archive = path.resolve()
     root, config = locations.archive(), locations.config_if_any()
     trusted = read_signers(signers) if signers else configured_signers(config)
@@ -88,7 +89,7 @@ def command(
     )
     is_own_archive = config is not None and load_config(config.path).archive.resolve() == root.resolve()
     with recording(root, VERIFY) if is_own_archive and not is_partial else nullcontext():
-        _show_to_whoever_reads(report, as_json)
+        _show(report, as_json)
         report.raise_unless_ok()
 
 
@@ -97,14 +98,6 @@ def _parse_slice(text: str) -> Slice:
     if not given or not 1 <= int(given[1]) <= int(given[2]):
         raise UsageError(f"{text!r} is not a slice. Write it like 3/7, for the third of seven, counting from 1.")
     return Slice(int(given[1]), int(given[2]))
-
-
-def _show_to_whoever_reads(report: Report, as_json: bool) -> None:
-    """The outcome is the exit code even if the reader has stopped, as `head` does."""
-    try:
-        _show(report, as_json)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _show(report: Report, as_json: bool) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from archiver.config import Config
 from archiver.errors import UsageError
+from archiver.paths import with_home
 from archiver.repository.replication.folder import UPLOADS, FolderStorage
 from archiver.repository.replication.layout import BOOKMARK
 from archiver.store import files
@@ -25,7 +26,7 @@ def is_local(output: str) -> bool:
 
 def safe_path(output: str, archive: Path, config: Config | None) -> Path:
     """The output with its links resolved, unless writing there could harm an archive or a key."""
-    path = Path(output).expanduser().resolve()
+    path = with_home(output).resolve()
     # By identity and not by name, since a mount or a file system that ignores case gives a file several names.
     ours = [archive, *(archive / name for name in files.names_in(archive))]
     if any(_is_same(place, part) for place in (path, *path.parents) for part in ours):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +12,7 @@ import pluggy
 from archiver.errors import UsageError, nearest_hint
 from archiver.export import hooks
 from archiver.export.job import Exporter
+from archiver.paths import with_home
 from archiver.repository.replication.folder import FolderStorage
 from archiver.repository.replication.storage import Storage
 
@@ -97,7 +97,7 @@ def load_plugins() -> Plugins:
 def open_storage(address: str) -> AbstractContextManager[Storage]:
     """A folder, or whatever a plugin makes of a URL."""
     if "://" not in address:
-        if not (folder := Path(address).expanduser()).is_dir():
+        if not (folder := with_home(address)).is_dir():
             raise UsageError(f"There is no folder {address}. Give a folder, or an address such as s3://BUCKET/PREFIX.")
         return nullcontext(FolderStorage(folder))
     storage: AbstractContextManager[Storage] | None = load_plugins().manager.hook.archiver_storage(url=address)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from archiver.config import Config
-from archiver.errors import ArchiverError, DamagedFileError, UsageError, describe
+from archiver.errors import ArchiverError, DamagedFileError, UsageError, describe, is_interruption
 from archiver.export.destination import is_local, safe_path
 from archiver.export.formats import being_exported
 from archiver.export.job import Export, Exporter
@@ -89,6 +89,8 @@ def _run_once(exporter: Exporter, export: Export) -> str:
     except ArchiverError, OSError:
         raise
     except (Exception, SystemExit) as error:
+        if is_interruption(error):
+            raise
         raise ArchiverError(f"The {exporter.name} exporter failed ({type(error).__name__}: {error}).") from error
     line = f"Exported snapshot {export.archive.snapshot} to {export.output}" + (f": {done}." if done else ".")
     return "\n".join([line, *warnings(export.archive, export.selection)])

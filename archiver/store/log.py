@@ -23,7 +23,7 @@ class NoArchiveError(ArchiverError):
         if files.names_in(root / "records"):
             super().__init__(f"There is no archive at {root}: it has records, but its log is gone. {HOW_TO_REPAIR}")
         else:
-            super().__init__(f"There is no archive at {root}. Run `archiver init`, or name one with --archive.")
+            super().__init__(f"There is no archive at {root}. Check the path, or make a new one with `archiver init`.")
 
 
 def listing(root: Path) -> tuple[list[int], list[str]]:

@@ -14,6 +14,7 @@ from archiver.store.log import Log, newest_number
 from archiver.store.scratch import Scratch
 from archiver.store.signers import Signer
 from archiver.tables.engine import DEFAULT_MEMORY
+from archiver.text import plural
 from archiver.times import utc_now
 from archiver.verification import checkpoint
 from archiver.verification.chain import Chain, check_chain
@@ -143,7 +144,9 @@ def _conclude(chain: Chain, extent: Extent) -> None:
     if not extent.has_every_record:
         read = ranges.count(ranges.within(extent.records, 1, head.records.end))
         verdict.facts |= {"entries_read": head.number + 1 - extent.first_entry, "records_read": read}
-    verdict.conclude(_what_is_intact(extent).format_map(verdict.facts))
+    counted = {"entries": plural(head.number + 1, "log entry", "log entries")}
+    counted["records"] = plural(head.records.end - 1, "record")
+    verdict.conclude(_what_is_intact(extent).format_map(verdict.facts | counted))
     if erased:
         verdict.notes.append(f"{erased:,} of the records were erased, on the record: see the erasures table.")
     if expired:
@@ -153,20 +156,20 @@ def _conclude(chain: Chain, extent: Extent) -> None:
 def _what_is_intact(extent: Extent) -> str:
     if extent.unopened:
         return (
-            "{entries:,} log entries and the files of {records:,} records are intact, up to snapshot {snapshot}. "
+            "{entries} and the files of {records} are intact, up to snapshot {snapshot}. "
             "Each record was checked by itself too, except those of calls and production runs."
         )
     if extent.has_every_record:
-        return "{entries:,} log entries and {records:,} records are intact, up to snapshot {snapshot}."
+        return "{entries} and {records} are intact, up to snapshot {snapshot}."
     if extent.slice:
         return (
             f"Slice {extent.slice.number} of {extent.slice.of} is intact: "
-            "the whole log, up to snapshot {snapshot}, and {records_read:,} of the {records:,} records. "
+            "the whole log, up to snapshot {snapshot}, and {records_read:,} of the {records}. "
             "The others were left unread, for the other slices."
         )
     return (
         "What came after the checkpoint is intact, up to snapshot {snapshot}. That took reading {entries_read:,} of "
-        "{entries:,} log entries and {records_read:,} of {records:,} records. The rest, and the timestamps, were left "
+        "{entries} and {records_read:,} of {records}. The rest, and the timestamps, were left "
         "unread, so neither damage to them nor a new record that misnames its older version would show."
     )
 
