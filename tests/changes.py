@@ -33,8 +33,13 @@ def change_at_random(org, random, deletions=True):
 
     def delete_or_restore():
         thing = pick([*org.agents, *org.dispositions, *org.test_runs, *org.test_runs, *org.deleted, *org.deleted])
-        kind = "agent" if thing in org.agents else "disposition" if thing in org.dispositions else "test_run"
-        getattr(org, f"{'restore' if thing in org.deleted else 'delete'}_{kind}")(thing)
+        if thing in org.agents:
+            delete, restore = org.delete_agent, org.restore_agent
+        elif thing in org.dispositions:
+            delete, restore = org.delete_disposition, org.restore_disposition
+        else:
+            delete, restore = org.delete_test_run, org.restore_test_run
+        (restore if thing in org.deleted else delete)(thing)
 
     changes = [
         lambda: org.add_calls(agent, random.randint(1, 6), run=random.choice(["complete", "running", None])),

@@ -88,6 +88,10 @@ class Definitions(State):
         self.deleted.add(disposition_id)
 
     @atomic
+    def restore_disposition(self, disposition_id: str) -> None:
+        self.deleted.discard(disposition_id)
+
+    @atomic
     def disable_disposition(self, disposition_id: str) -> None:
         self.dispositions[disposition_id].update(state="disabled", updatedAt=timestamp(self.now))
 
