@@ -6,8 +6,10 @@ answered before. Only if that works is the batch split in halves until the *refu
 becomes a gap, is left out of every other request, and is tried again alone, less and less often.
 """
 
-from collections import Counter
+import asyncio
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from random import Random
 
@@ -50,6 +52,7 @@ class CallRuns:
     _failures_in_splitting: Counter[str] = field(default_factory=Counter)
     _proven: set[str] = field(default_factory=set)
     """The agents that have answered about a real call in this capture."""
+    _turn_to_split: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     _newly_refused: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
@@ -71,8 +74,11 @@ class CallRuns:
             self._mark_agent_gone(agent)
             return False
         is_batch_at_fault = not isinstance(error, RateLimitedError) and await self._control_works(agent, batch)
-        if is_batch_at_fault and await self._find_refused(agent, batch, error, on_findings):
-            return True
+        if is_batch_at_fault:
+            # Until the agent is proven, this may still be an outage, so only one of its batches is split at a time.
+            async with nullcontext() if agent.id in self._proven else self._turn_to_split[agent.id]:
+                if await self._find_refused(agent, batch, error, on_findings):
+                    return True
         if not (is_batch_at_fault and agent.id in self._proven):
             self._failures_in_a_row[agent.id] += 1
         self.failures.fail(TOPIC, Where(agent.id), error.code, error)
