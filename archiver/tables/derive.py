@@ -7,6 +7,7 @@ each table come out in the order in which its records went in.
 
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -54,7 +56,7 @@ class Deriver:
         self._pool = ThreadPoolExecutor(self._workers)
         self._tasks: deque[Future[dict[str, pa.Table]]] = deque()
         self._task_numbers = count(1)
-        self._json_columns: dict[str, list[int]] = {}
+        self._queries: dict[int, _Queries] = {}
         # A task's size bounds the memory, and a budget would only turn one huge record into a failure.
         self._database = engine.connect(spill, memory=None)
         self._database.execute("SET threads = 1;" + sql_files("derive")["_macros"])
@@ -84,6 +86,7 @@ class Deriver:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+        self._queries.clear()
         self._database.close()
         pa.default_memory_pool().release_unused()
 
@@ -108,19 +111,33 @@ class Deriver:
                     self._on_rows(table, rows)
 
     def _derive(self, batch: pa.Table, tables: list[str]) -> dict[str, pa.Table]:
+        thread = threading.get_ident()
+        if thread not in self._queries:
+            self._queries[thread] = _Queries(self._database.cursor())
+        return self._queries[thread].derive(batch, tables)
+
+
+class _Queries:
+    """The steps' queries, for one thread. Each is kept, since making it costs as much as a small batch's rows."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+        self._by_table: dict[str, duckdb.DuckDBPyRelation] = {}
+
+    def derive(self, batch: pa.Table, tables: list[str]) -> dict[str, pa.Table]:
         """The rows that these records give. They depend on nothing else."""
         derived: dict[str, pa.Table] = {}
-        with self._database.cursor() as connection:
-            connection.register("batch", _parseable(batch))
-            for table in tables:
-                source = _SOURCE
-                if from_table := declarations().steps[table].from_table:
-                    connection.register("derived", derived[from_table])
-                    source = "FROM derived"
-                relation = connection.sql(f"WITH source AS ({source})\n{sql_files('derive')[table]}")
-                if table not in self._json_columns:  # Asking for the types plans the query a second time.
-                    self._json_columns[table] = [at for at, kind in enumerate(relation.types) if str(kind) == "JSON"]
-                derived[table] = _marked_as_json(relation.to_arrow_table(), self._json_columns[table])
+        self._connection.register("batch", _parseable(batch))
+        for table in tables:
+            source = _SOURCE
+            if from_table := declarations().steps[table].from_table:
+                self._connection.register("derived", derived[from_table])
+                source = "FROM derived"
+            if table not in self._by_table:
+                query = f"WITH source AS ({source})\n{sql_files('derive')[table]}"
+                self._by_table[table] = self._connection.sql(query)
+            relation = self._by_table[table]
+            derived[table] = _marked_as_json(relation.to_arrow_table(), relation.types)
         return derived
 
 
@@ -145,9 +162,9 @@ def _parseable(rows: pa.Table) -> pa.Table:
     return rows.set_column(rows.schema.get_field_index("body"), "body", pa.array(bodies, pa.string()))
 
 
-def _marked_as_json(rows: pa.Table, columns: list[int]) -> pa.Table:
+def _marked_as_json(rows: pa.Table, types: Sequence[object]) -> pa.Table:
     """DuckDB hands JSON to Arrow as plain text; marking it keeps the type in Parquet."""
-    for at in columns:
+    for at in [at for at, kind in enumerate(types) if str(kind) == "JSON"]:
         marked = [pa.ExtensionArray.from_storage(pa.json_(), chunk) for chunk in rows.column(at).chunks]
         rows = rows.set_column(at, rows.column_names[at], pa.chunked_array(marked, pa.json_()))
     return rows
