@@ -14,9 +14,6 @@ from tempfile import mkdtemp
 from benchmarks.processes import REPOSITORY, BenchmarkError, Measurement, SimulatorProcess
 from benchmarks.workloads import Workload
 
-# Once a measurement has taken this long, noise is a small part of it and it is not repeated again.
-REPEAT_SECONDS = 20
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -24,6 +21,8 @@ class Settings:
     dlt_python: Path
     scratch: Path
     repeats: int
+    seconds: float
+    """Once a measurement has taken this long, it is not repeated again."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,15 @@ class Capture:
     folder: Path
     cost: Measurement
     stored_bytes: int
+
+
+@dataclass(frozen=True)
+class FirstRuns:
+    """The same first run by each of the three, timed in turns."""
+
+    ours: Capture
+    floor: Measurement
+    dlt: Capture
 
 
 class Bench:
@@ -65,8 +73,10 @@ class Bench:
     def in_turns(self, *runs: Callable[[], Measurement]) -> list[Measurement]:
         """As `repeat`, for things to be compared: a machine whose speed drifts then slows them all alike."""
         rounds: list[list[Measurement]] = []
-        while len(rounds) < self.settings.repeats and sum(one.seconds for one in chain(*rounds)) < REPEAT_SECONDS:
+        for _ in range(self.settings.repeats):
             rounds.append([run() for run in runs])
+            if sum(one.seconds for one in chain(*rounds)) >= self.settings.seconds:
+                break
         return [_summary(repeats) for repeats in zip(*rounds, strict=True)]
 
     # The archiver
@@ -93,13 +103,14 @@ class Bench:
     def capture(self) -> Capture:
         """Take a first snapshot into a new archive."""
         folder = self.folder()
+        return self._checked_capture(folder, self.repeat(partial(self._snapshot_afresh, folder)))
 
-        def run() -> Measurement:
-            _empty(folder)
-            self.archiver(folder, "init")
-            return self.archiver(folder, "snapshot")
+    def _snapshot_afresh(self, folder: Path) -> Measurement:
+        _empty(folder)
+        self.archiver(folder, "init")
+        return self.archiver(folder, "snapshot")
 
-        cost = self.repeat(run)
+    def _checked_capture(self, folder: Path, cost: Measurement) -> Capture:
         self.check_archive(folder, self.workload.calls)
         files = (folder / "archive").rglob("*")
         return Capture(folder, cost, sum(path.stat().st_size for path in files if path.is_file()))
@@ -121,26 +132,23 @@ class Bench:
     # What it is compared with
 
     @cached_property
-    def floor(self) -> Measurement:
-        folder = self.folder()
-        return self.repeat(lambda: self._peer(Path(sys.executable), "benchmarks.floor", folder))
+    def first_runs(self) -> FirstRuns:
+        ours, empty, theirs = self.folder(), self.folder(), self.folder()
 
-    @cached_property
-    def dlt_first_run(self) -> Capture:
-        folder = self.folder()
+        def dlt_afresh() -> Measurement:
+            _empty(theirs)
+            return self._dlt(theirs)
 
-        def run() -> Measurement:
-            _empty(folder)
-            return self._dlt(folder)
-
-        return Capture(folder, self.repeat(run), (folder / "bland.duckdb").stat().st_size)
-
-    @cached_property
-    def dlt_second_run(self) -> Measurement:
-        return self.repeat(self.dlt_again())
+        our_cost, floor, their_cost = self.in_turns(
+            partial(self._snapshot_afresh, ours),
+            partial(self._peer, Path(sys.executable), "benchmarks.floor", empty),
+            dlt_afresh,
+        )
+        dlt = Capture(theirs, their_cost, (theirs / "bland.duckdb").stat().st_size)
+        return FirstRuns(self._checked_capture(ours, our_cost), floor, dlt)
 
     def dlt_again(self) -> Callable[[], Measurement]:
-        return partial(self._dlt, self.dlt_first_run.folder)
+        return partial(self._dlt, self.first_runs.dlt.folder)
 
     def _dlt(self, folder: Path) -> Measurement:
         if not self.settings.dlt_python.exists():

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import aging, comparing, evidence, exports, replication, request_counts, retention  # noqa: F401 - they register their scenarios
-from benchmarks.bench import REPEAT_SECONDS, Bench, Settings
+from benchmarks.bench import Bench, Settings
 from benchmarks.processes import REPOSITORY, BenchmarkError, measure
 from benchmarks.results import Result, table_header, table_row
 from benchmarks.scenarios import SCENARIOS
@@ -23,6 +23,7 @@ def argument_parser() -> argparse.ArgumentParser:
     add("--only", nargs="+", action="extend", choices=SCENARIOS, metavar="NAME", help="any of: %(choices)s")
     add("--workload", nargs="+", action="extend", choices=WORKLOADS, help="skip the other workloads")
     add("--repeats", type=int, default=5, help="the most runs of each measurement (default: %(default)s)")
+    add("--seconds", type=float, default=20, help="stop repeating after this long (default: %(default)s)")
     add(
         "--archiver",
         type=Path,
@@ -47,7 +48,7 @@ def describe_method(settings: Settings) -> str:
     return (
         f"{models[0] if models else platform.machine()}, {os.cpu_count()} cores, {memory / 2**30:.0f} GiB; "
         f"{software}.\nTimes are of whole processes: the median of up to {settings.repeats} runs, "
-        f"stopping once they add up to {REPEAT_SECONDS} s.\n"
+        f"stopping once they add up to {settings.seconds:g} s.\n"
     )
 
 
@@ -68,7 +69,9 @@ def main() -> int:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(dir=options.scratch))).absolute()
         # Not resolved: following a virtual environment's link to its Python would leave the environment.
-        settings = Settings(options.archiver.absolute(), options.dlt_python.absolute(), scratch, options.repeats)
+        settings = Settings(
+            options.archiver.absolute(), options.dlt_python.absolute(), scratch, options.repeats, options.seconds
+        )
 
         @cache
         def bench(workload: Workload) -> Bench:

@@ -40,25 +40,21 @@ def scenario(*workloads: Workload) -> Callable[[Run], Run]:
 
 @scenario(*ALL)
 def first_snapshot(bench: Bench) -> Iterator[Result]:
-    ours = bench.first_snapshot.cost
+    runs = bench.first_runs
+    ours, theirs = runs.ours.cost, runs.dlt.cost
     yield cost("First snapshot", ours)
-    yield within("First snapshot", ours.seconds, bench.floor.seconds, times=1.5, of="the floor")
-    yield faster("First snapshot", ours.seconds, bench.dlt_first_run.cost.seconds, times=7, than="dlt")
+    yield cost("Floor: httpx and `json`", runs.floor)
+    yield cost("dlt, first run", theirs)
+    yield within("First snapshot", ours.seconds, runs.floor.seconds, times=1.5, of="the floor")
+    yield faster("First snapshot", ours.seconds, theirs.seconds, times=7, than="dlt")
 
 
 @scenario(*ALL)
 def full_unchanged(bench: Bench) -> Iterator[Result]:
-    ours, theirs = bench.time("snapshot", "--full").seconds, bench.dlt_second_run.seconds
-    yield faster("`--full` with nothing changed", ours, theirs, times=8, than="dlt's second run")
-
-
-@scenario(*ALL)
-def peers(bench: Bench) -> Iterator[Result]:
-    """After the scenarios above, so that each of these is timed just after what it is compared with."""
-    yield cost("Floor: httpx and `json`", bench.floor)
-    yield cost("dlt, first run", bench.dlt_first_run.cost)
-    yield cost("dlt, second run", bench.dlt_second_run)
-    yield Result("dlt's database after its first run", megabytes(bench.dlt_first_run.stored_bytes))
+    work = "`--full` with nothing changed"
+    ours, theirs = bench.in_turns(bench.command("snapshot", "--full"), bench.dlt_again())
+    yield cost(work, ours)
+    yield faster(work, ours.seconds, theirs.seconds, times=8, than="dlt's second run")
 
 
 @scenario(*ALL)
@@ -117,7 +113,7 @@ def memory(bench: Bench) -> Iterator[Result]:
 
 @scenario(*LARGE)
 def disk(bench: Bench) -> Iterator[Result]:
-    ours, theirs = bench.first_snapshot.stored_bytes, bench.dlt_first_run.stored_bytes
+    ours, theirs = bench.first_runs.ours.stored_bytes, bench.first_runs.dlt.stored_bytes
     measured = f"{megabytes(ours)} against {megabytes(theirs)}: {ours / theirs:.0%}"
     yield Result(
         "Size of the whole archive folder", measured, "At most 60% of dlt's database", verdict(ours <= 0.6 * theirs)
