@@ -87,12 +87,19 @@ def unaccounted_for(project, differing):
         elif table == "production_results":
             left[table] = {row[0] for row in rows} - {row[0] for row in differing.get("production_runs", [])}
         elif table == "judge_versions":
-            left[table] = [row for row in rows if row[0] not in details]
+            left[table] = [row for row in rows if row[0] not in details and not only_in_a_gap(project, row[0], gaps)]
         elif table == "disposition_versions":
             left[table] = rows if "versions" not in details else None
         else:
             left[table] = [row for row in rows if not named & set(row)]
     return {table: rows for table, rows in left.items() if rows}
+
+
+def only_in_a_gap(project, judge_version, gaps):
+    """Whether no record names this rubric, since the version that does is itself stated to be lacking."""
+    lacking = [gap["disposition_id"] for gap in gaps if gap["kind"] == "count_mismatch" and "versions" in gap["detail"]]
+    is_named_there = any(judge_version in str(project.org.versions[disposition]) for disposition in lacking)
+    return is_named_there and not project.sql(f"FROM records WHERE contains(body, '{judge_version}')")
 
 
 def pytest_generate_tests(metafunc):
