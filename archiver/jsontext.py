@@ -5,6 +5,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
+MOST_NESTING = 200
 ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(
     rb"\\(?:\\|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
@@ -21,6 +22,9 @@ def without_lone_surrogates(text: bytes) -> bytes:
 
 
 def nests_deeper_than(text: bytes, limit: int) -> bool:
+    # Most objects have too few brackets to need a closer look. Deleting them is five times as quick as `count`.
+    if len(text) - len(text.replace(b"{", b"").replace(b"[", b"")) <= limit:
+        return False
     if b"\\" in text:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = text.translate(_AS_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Raw, defstruct
 
 from archiver.bland.client import Client, Query
-from archiver.bland.errors import TooLargeError
+from archiver.bland.errors import TooDeepError, TooLargeError
 from archiver.bland.where import Where
-from archiver.jsontext import without_lone_surrogates
+from archiver.jsontext import MOST_NESTING, nests_deeper_than, without_lone_surrogates
 
 MOST_AGENTS = 500
 MOST_TEST_RUNS = 100
@@ -76,6 +76,8 @@ def _decoder(items_at: str, extra: str | None) -> msgspec.json.Decoder[Any]:
 
 def _as_received(raws: Sequence[Raw], parsed: bytes, received: bytes) -> list[bytes]:
     items = list(map(bytes, raws))
+    if any(nests_deeper_than(item, MOST_NESTING) for item in items if len(item) > 2 * MOST_NESTING):
+        raise TooDeepError
     if parsed is not received:
         end = 0
         for at, item in enumerate(items):

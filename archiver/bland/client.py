@@ -4,7 +4,8 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property, partial
 from urllib.parse import urlencode
@@ -20,6 +21,7 @@ from archiver.bland.errors import (
     KeyRejectedError,
     NotFoundError,
     RateLimitedError,
+    TooDeepError,
     TooLargeError,
     TransientError,
 )
@@ -27,13 +29,12 @@ from archiver.bland.network import CONNECTION_ERRORS, Route, is_loopback, route_
 from archiver.bland.pacing import Pacer, parse_http_date, retry_after_seconds
 from archiver.config import BlandSettings
 from archiver.errors import UsageError, without_secrets
-from archiver.jsontext import nests_deeper_than, without_lone_surrogates
+from archiver.jsontext import without_lone_surrogates
 from archiver.version import VERSION
 
 Query = dict[str, str | int]
 
 MOST_RESPONSE_BYTES = 64 << 20
-MOST_NESTING = 200
 ATTEMPTS = 6
 FIRST_BACKOFF_SECONDS = 0.25
 _RETRY_SECONDS = 45
@@ -98,6 +99,7 @@ class Client:
         self._host = url.netloc.decode()
         self._deadline = settings.timeout_seconds * _SLOWEST_ANSWER_IN_TIMEOUTS
         self._slots = asyncio.Semaphore(settings.concurrency)
+        self._idle: list[httpx.AsyncClient] = []
         self._pacer = Pacer(settings.requests_per_minute)
         self._last_answer: float | None = None
         self._settings = settings
@@ -107,13 +109,20 @@ class Client:
     def _route(self) -> Route:
         return route_to(self._base)
 
-    @cached_property
-    def _http(self) -> httpx.AsyncClient:
-        """Made by the first request, so that a bad proxy setting fails as a request does, on the record."""
+    @contextmanager
+    def _connection(self) -> Iterator[httpx.AsyncClient]:
+        """A client for this request alone, since a shared pool polls all of its sockets twice for each request."""
+        http = self._idle.pop() if self._idle else self._new_connection()
+        try:
+            yield http
+        finally:
+            self._idle.append(http)
+
+    def _new_connection(self) -> httpx.AsyncClient:
+        """Made by a request, so that a bad proxy setting fails as a request does, on the record."""
         return httpx.AsyncClient(
             headers={"authorization": self._key, "accept-encoding": "gzip", "user-agent": f"bland-archiver/{VERSION}"},
             timeout=self._settings.timeout_seconds,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=self._settings.concurrency),
             **self._route.client_options(),
         )
 
@@ -123,8 +132,8 @@ class Client:
         return parse_http_date(self._date_header)
 
     async def close(self) -> None:
-        if "_http" in vars(self):
-            await self._http.aclose()
+        for http in self._idle:
+            await http.aclose()
 
     async def get[T](self, path: str, query: Query, parse: Callable[[bytes], T], attempts: int | None = None) -> T:
         """An answer that `parse` cannot decode is a fault of the moment, never an empty result."""
@@ -172,10 +181,10 @@ class Client:
             await asyncio.sleep(_HEAD_START_SECONDS)
         if len(self._key) >= _SHORTEST_REAL_KEY:
             body = body.replace(self._key.encode(), _REDACTED.encode())
-        if nests_deeper_than(body, MOST_NESTING):
-            raise BlandError(f"Bland's answer is nested deeper than the limit of {MOST_NESTING} levels.")
         try:
             answer = parse(body)
+        except RecursionError:
+            raise TooDeepError from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise TransientError(f"The answer was not the expected JSON ({self._scrub(error)}).") from None
         self._last_answer = time.monotonic()
@@ -183,8 +192,11 @@ class Client:
         return answer
 
     async def _download(self, path: str, query: Query) -> bytes:
-        http = self._http
         await self._pacer.wait()
+        with self._connection() as http:
+            return await self._download_over(http, path, query)
+
+    async def _download_over(self, http: httpx.AsyncClient, path: str, query: Query) -> bytes:
         self.requests += 1
         # Built whole, since httpx would parse a list of a hundred ids again for each part that it adds.
         url = f"{self._base}{path}?{urlencode(query, safe=',')}" if query else self._base + path

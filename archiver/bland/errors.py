@@ -1,6 +1,7 @@
 """What can go wrong in talking to Bland. No message holds the API key or a call id."""
 
 from archiver.errors import ArchiverError
+from archiver.jsontext import MOST_NESTING
 
 
 class BlandError(ArchiverError):
@@ -33,6 +34,11 @@ class ForbiddenError(BlandError):
 
 class KeyRejectedError(BlandError):
     code = "key_rejected"
+
+
+class TooDeepError(BlandError):
+    def __init__(self) -> None:
+        super().__init__(f"Bland's answer is nested deeper than the limit of {MOST_NESTING} levels.")
 
 
 class TooLargeError(BlandError):

@@ -242,6 +242,8 @@ def test_log_entries_name_no_call_and_hold_no_content(project, org, seeded):
     [
         (lambda: faults.Reply(200, gzip.compress(b" " * (65 << 20), 1), {"Content-Encoding": "gzip"}), "64 MiB"),
         (lambda: faults.Reply(200, b'{"data":{"runs":[' + b"[" * 10**5 + b"]" * 10**5 + b"]}}"), "200 levels"),
+        (lambda: faults.Reply(200, b'{"data":{"runs":[{},' + b"[" * 201 + b"]" * 201 + b"]}}"), "200 levels"),
+        (lambda: faults.Reply(200, b'{"other":' + b'{"a":' * 10**6 + b"1" + b"}" * 10**6 + b"}"), "200 levels"),
     ],
 )
 def test_an_answer_past_a_limit_is_refused_without_retries(project, api, seeded, reply, limit):
