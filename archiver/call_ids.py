@@ -23,6 +23,7 @@ _SEPARATOR = re.compile(rf"([,;\t|])[ \"'=]*{_ID_OR_HEADING}|{_ID_OR_HEADING}[ \
 # A text conversation's id need not be a UUID. This takes `conv_12ab`, and no plain word, number or date.
 _OTHER_ID = re.compile(r"(?=.*\d)(?=.*[g-zG-Z_])[A-Za-z][\w-]{5,99}", re.ASCII)
 _WORD_WITH_A_DIGIT = re.compile(r"(?<![\w-])[A-Za-z][A-Za-z_-]*+\d[\w-]*+", re.ASCII)
+_WORDS_APART = re.sub(rb"[^\w-]", b" ", bytes(range(256)))
 _IN_BASE64 = re.compile(rb'\{"base64":"([^"]*)"\}')
 _CALL_ID_FIELD = re.compile(rb'"(?:callId|call_id)"\s*:\s*"([^"\\]+)"')
 _HEADINGS = ("callid", "callids", "cid", "call", "calls", "id")
@@ -174,6 +175,9 @@ def _unclear_column(name: str) -> UsageError:
 
 def mentioned_ids(text: str) -> set[str]:
     """Each word of the text that has the form of a call id."""
+    # Patterns are slow over a long text, and most of its words are repeats or have only letters.
+    words = set(text.encode(errors="replace").translate(_WORDS_APART).split())
+    text = b" ".join([word for word in words if not word.isalpha()]).decode()
     uuids = {found.lower() for found in _ANY_UUID.findall(text)}
     return uuids | set(filter(is_call_id, _WORD_WITH_A_DIGIT.findall(_ANY_UUID.sub(" ", text))))
 

@@ -1,8 +1,11 @@
 """Lists that mix calls and text conversations, whose ids need not be UUIDs."""
 
+from random import Random
+from uuid import UUID
+
 import pytest
 
-from archiver.call_ids import parse_call_ids, read_call_ids
+from archiver.call_ids import mentioned_ids, parse_call_ids, read_call_ids
 from archiver.errors import UsageError
 
 CALL, CONVERSATION = "11111111-aaaa-4bbb-8ccc-dddddddddddd", "conv_Abc123"
@@ -70,3 +73,14 @@ def test_no_id_is_passed_over_or_taken_from_another_column_in_silence(text, name
 def test_a_folder_is_not_called_a_wrong_path(tmp_path):
     with pytest.raises(UsageError, match="Name a file, not a folder"):
         read_call_ids(tmp_path)
+
+
+def test_an_id_is_found_in_text_whatever_stands_beside_it():
+    random = Random(3)
+    for _ in range(300):
+        uuid = str(UUID(int=random.getrandbits(128)))
+        other = f"conv_{random.randrange(10**6)}"
+        words = [random.choice([uuid, uuid.upper(), f"call-{uuid}", f"{uuid}s"]), other, "plain", "2026-01-02", "B2"]
+        random.shuffle(words)
+        text = "".join(word + random.choice([" ", "\n", '"', "é", "/", "\N{EM DASH}", "\ud83d"]) for word in words)
+        assert mentioned_ids(text) == {uuid, other}
