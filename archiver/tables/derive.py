@@ -17,16 +17,17 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
+lazy import pyarrow.compute as pc
 
 from archiver.jsontext import ANY_SURROGATE, without_lone_surrogates
 from archiver.store import records
 from archiver.tables import engine
 from archiver.tables.definitions import declarations, sql_files
 
-_TASK_BYTES = 2 << 20
+_BYTES_AT_ONCE = 4 << 20
+"""Of records, over all workers. Deriving takes twenty times as much memory, out of a budget of 400 MB."""
 _MOST_WORKERS = 2
-"""Each takes about 45 MB, and a third would break the budget of 400."""
+"""With more, their tasks would be so small that planning the queries took most of the time."""
 _TASKS_BETWEEN_TRIMS = 16
 _SOURCE = """
     SELECT kind, key, subject, context, body, replaces, hash, {
@@ -53,6 +54,7 @@ class Deriver:
         self._on_rows = on_rows
         self._lanes = _lanes()
         self._workers = max(1, min(_MOST_WORKERS, (os.process_cpu_count() or 1) - busy_cores))
+        self._task_bytes = _BYTES_AT_ONCE // self._workers
         self._pool = ThreadPoolExecutor(self._workers)
         self._tasks: deque[Future[dict[str, pa.Table]]] = deque()
         self._task_numbers = count(1)
@@ -91,8 +93,8 @@ class Deriver:
         pa.default_memory_pool().release_unused()
 
     def _gather(self, lane: _Lane, rows: pa.Table) -> None:
-        for piece in _in_pieces(rows):
-            if lane.waiting and lane.waiting_bytes + piece.nbytes > _TASK_BYTES:
+        for piece in _in_pieces(rows, self._task_bytes):
+            if lane.waiting and lane.waiting_bytes + piece.nbytes > self._task_bytes:
                 self._start_task(lane)
             lane.waiting.append(piece)
             lane.waiting_bytes += piece.nbytes
@@ -149,9 +151,9 @@ def _lanes() -> list[_Lane]:
     return list(lanes.values())
 
 
-def _in_pieces(rows: pa.Table) -> list[pa.Table]:
+def _in_pieces(rows: pa.Table, task_bytes: int) -> list[pa.Table]:
     """As few as will each fit in a task, if the records are of about one size."""
-    at_once = math.ceil(len(rows) / (1 + rows.nbytes // _TASK_BYTES))
+    at_once = math.ceil(len(rows) / (1 + rows.nbytes // task_bytes))
     return [rows[start : start + at_once] for start in range(0, len(rows), at_once or 1)]
 
 
