@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from archiver.bland import vocabulary
 from archiver.errors import HOW_TO_REPAIR, DamagedFileError
+from archiver.ranges import EVERYTHING, Ranges
 from archiver.tables import engine, wide
 from archiver.tables.definitions import TableInfo, declarations, sql_files
 from archiver.tables.sources import Sources
@@ -84,9 +85,15 @@ class Views:
         if in_pieces:
             self.narrow_to("true")
 
-    def narrow_to(self, test: str) -> None:
-        """Tables that can have large rows then show only the calls that pass `test`, which is SQL about `call`."""
-        self._connection.execute(f"CREATE OR REPLACE MACRO in_piece(call) AS {test}")
+    def narrow_to(self, test: str, records: Ranges = EVERYTHING) -> None:
+        """Tables that can have large rows then show only the calls that pass `test`, which is SQL about `call`.
+
+        `records` has to include all of their rows. It lets DuckDB skip row groups, which a call's id does not.
+        """
+        is_near = " OR ".join(f"seq BETWEEN {first} AND {end - 1}" for first, end in records)
+        self._connection.execute(
+            f"CREATE OR REPLACE MACRO in_piece(call) AS {test}; CREATE OR REPLACE MACRO near_piece(seq) AS {is_near}"
+        )
 
     def info(self, name: str) -> TableInfo | None:
         if name.startswith(wide.PREFIX):
@@ -157,7 +164,8 @@ class Views:
         if table in vocabulary.IN_SQL:
             return vocabulary.IN_SQL[table]
         if table == "call_times":
-            return self._expand(sql_files("views")["_call_times"], wanted="true")
+            wanted = "in_piece(call_id)" if self._in_pieces else "true"
+            return self._expand(sql_files("views")["_call_times"], wanted=wanted)
         if table == "replaced" and self._sources.unread:
             return self._replaced_after_damage()
         if table == "records" and (damaged := self._sources.damaged_record_files):
@@ -178,7 +186,7 @@ class Views:
         except FileNotFoundError as error:
             raise DamagedFileError(os.path.relpath(error.filename, self._sources.root), "is missing.") from None
         if self._in_pieces and table in UNBOUNDED_COLUMNS:
-            rows = f"(FROM {rows} WHERE in_piece(call_id))"
+            rows = f"(FROM {rows} WHERE near_piece(record_seq) AND in_piece(call_id))"
         if (step := declarations().steps.get(table)) and step.in_every_snapshot:
             return rows
         return f"(FROM {rows} WHERE snapshot <= {self._as_of})"

@@ -16,6 +16,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from archiver import ranges
 from archiver.tables.engine import read_parquet, sql_literal
 from archiver.tables.large_rows.merge_sort import merge_sort
 from archiver.tables.large_rows.on_disk import keep_on_disk
@@ -25,6 +26,7 @@ from archiver.tables.views import UNBOUNDED_COLUMNS, Views
 _ROWS_AT_ONCE = 512  # A piece is either small itself, or has small rows.
 _LARGE_ROW_BYTES = 8 << 10
 _PIECE_BYTES = 4 << 20
+_MOST_RANGES = 64
 _LEAST_LARGE_GROUP_BYTES = 1 << 20
 _KEY = "sort key"
 
@@ -75,11 +77,23 @@ class Pieces:
 
     def _by_call(self, query: str) -> Iterator[pa.RecordBatch]:
         pieces = self._pieces(self._views.stored_under(query))
-        tests = [f"list_contains([{_listed(piece)}], call)" for piece in pieces]
         large = _listed(call for piece in pieces for call in piece)
-        for test in [*tests, f"call IS NULL OR call NOT IN ({large})" if pieces else "true"]:
-            self._views.narrow_to(test)
+        records = self._records_of(large) if pieces else {}
+        for piece in pieces:
+            near = ranges.of(seq for call in piece for seq in records[call])
+            self._views.narrow_to(f"list_contains([{_listed(piece)}], call)", ranges.at_most(near, _MOST_RANGES))
             yield from self._fetch(f"{query} WHERE in_piece(call_id)")
+        self._views.narrow_to(f"call IS NULL OR call NOT IN ({large})" if pieces else "true")
+        yield from self._fetch(f"{query} WHERE in_piece(call_id)")
+
+    def _records_of(self, listed_calls: str) -> dict[str, list[int]]:
+        """By call, the records behind its rows in the tables that are narrowed."""
+        stored = " UNION ALL ".join(
+            f"SELECT call_id, record_seq FROM {read_parquet(self._sources.paths(table))}" for table in UNBOUNDED_COLUMNS
+        )
+        wanted = f"({stored}) WHERE call_id IN ({listed_calls})"
+        query = f"SELECT call_id, list(DISTINCT record_seq) FROM {wanted} GROUP BY call_id"
+        return dict(self._connection.sql(query).fetchall())
 
     def _by_record(self, query: str) -> Iterator[pa.RecordBatch]:
         """Each row group of large records ends a piece."""
