@@ -8,7 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.processes import BenchmarkError, Measurement, measure
 from benchmarks.results import Result, cost, megabytes, verdict, within
 from benchmarks.scenarios import scenario
-from benchmarks.workloads import BASE, MILLION, TEN_TIMES, WIDE, WORDY
+from benchmarks.workloads import BASE, LONG_ANSWERS, MILLION, TEN_TIMES, WIDE, WORDY
 
 COPY_FORMATS = {"csv": "csv", "jsonl": "json", "parquet": "parquet"}
 BARE_COPY = """
@@ -44,6 +44,14 @@ def export_large(bench: Bench) -> Iterator[Result]:
 def export_large_values(bench: Bench) -> Iterator[Result]:
     for exporter in (*COPY_FORMATS, "duckdb", "delta", "html", "bundle"):
         yield bounded_memory(f"`export {exporter}` of the trail", _export(bench, exporter))
+
+
+@scenario(LONG_ANSWERS)
+def long_answers(bench: Bench) -> Iterator[Result]:
+    yield bounded_memory("the first snapshot", bench.first_snapshot.cost)
+    work, exported = "`export csv` of `production_results`", _export(bench, "csv", "--table", "production_results")
+    yield bounded_memory(work, exported)
+    yield cost(work, exported)
 
 
 def bounded_memory(work: str, measurement: Measurement) -> Result:

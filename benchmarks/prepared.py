@@ -34,6 +34,7 @@ class PreparedSimulator(Simulator):
         org = self.org
         org.content = Prose(seed=0)
         org.content.rationale_sentences = workload.rationale_sentences
+        org.content.answer_words = workload.answer_words or org.content.answer_words
         self._reviewers = [org.add_member(last=letter) for letter in "ABC"]
         self._agents = [org.add_agent() for _ in range(workload.agents)]
         dispositions = [org.add_disposition(agent, values=workload.values) for agent in self._agents]

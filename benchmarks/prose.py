@@ -20,6 +20,8 @@ def real_words() -> list[str]:
 class Prose(Content):
     """Words come as often as in real text, but in any order, so no phrase repeats for a compressor to find."""
 
+    answer_words = _WORDS_IN_A_SENTENCE
+
     def sentence(self, words: int = _WORDS_IN_A_SENTENCE) -> str:
         return " ".join(self.random.choices(real_words(), k=words)).capitalize() + "."
 
@@ -29,7 +31,7 @@ class Prose(Content):
 
     @override
     def value(self, question: Json) -> Any:
-        return self.sentence() if question["schema"]["kind"] == "string" else super().value(question)
+        return self.sentence(self.answer_words) if question["schema"]["kind"] == "string" else super().value(question)
 
     @override
     def _rationale(self) -> str:

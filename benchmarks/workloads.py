@@ -19,6 +19,8 @@ class Workload:
     rationale_sentences: int = 1
     explanation_bytes: int = 0
     """Of each revision. With 0, the simulator words its own."""
+    answer_words: int = 0
+    """Of each answer that is free text. With 0, it is one sentence."""
     days: int = 90
     test_dispositions: int = 1
     """An agent's dispositions beyond the first have test runs, but have scored no call."""
@@ -34,8 +36,12 @@ MILLION = Workload("million", calls=170_000, test_runs=40, revisions=600)
 # Its simulator is backfilled, which cannot be undone.
 BACKFILLED = Workload("backfilled", calls=50_000, test_runs=4, revisions=600)
 WORDY = Workload("wordy", calls=300, test_runs=3, rows_per_test_run=100, revisions=600, explanation_bytes=100_000)
+# A response about 100 calls is 30 MB.
+LONG_ANSWERS = Workload(
+    "long-answers", calls=1_500, test_runs=2, rows_per_test_run=50, revisions=20, answer_words=57_000
+)
 
 WORKLOADS = {
     workload.name: workload
-    for workload in (TINY, BASE, WIDE, WORDY, BACKFILLED, MILLION, TEN_TIMES, TEN_TIMES_THE_CALLS)
+    for workload in (TINY, BASE, WIDE, WORDY, LONG_ANSWERS, BACKFILLED, MILLION, TEN_TIMES, TEN_TIMES_THE_CALLS)
 }

@@ -14,6 +14,7 @@ import httpx
 import msgspec
 import tenacity
 
+from archiver.bland.bodies import BodyReader
 from archiver.bland.errors import (
     BlandDownError,
     BlandError,
@@ -22,7 +23,6 @@ from archiver.bland.errors import (
     NotFoundError,
     RateLimitedError,
     TooDeepError,
-    TooLargeError,
     TransientError,
 )
 from archiver.bland.network import CONNECTION_ERRORS, Route, is_loopback, route_to
@@ -34,12 +34,11 @@ from archiver.version import VERSION
 
 Query = dict[str, str | int]
 
-MOST_RESPONSE_BYTES = 64 << 20
 ATTEMPTS = 6
 FIRST_BACKOFF_SECONDS = 0.25
 _RETRY_SECONDS = 45
 _PROBE_SECONDS = 10
-_HEAD_START_SECONDS = 0.002
+HEAD_START_SECONDS = 0.002
 """Lets a waiting request be sent before the work on this response keeps the event loop from it."""
 _SLOWEST_ANSWER_IN_TIMEOUTS = 2
 # A shorter key is a test's dummy, and would match ordinary text.
@@ -100,6 +99,7 @@ class Client:
         self._deadline = settings.timeout_seconds * _SLOWEST_ANSWER_IN_TIMEOUTS
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._idle: list[httpx.AsyncClient] = []
+        self._bodies = BodyReader(settings.concurrency)
         self._pacer = Pacer(settings.requests_per_minute)
         self._last_answer: float | None = None
         self._settings = settings
@@ -178,7 +178,7 @@ class Client:
         async with self._slots:
             body = await self._download(path, query)
         if self._slots.locked():
-            await asyncio.sleep(_HEAD_START_SECONDS)
+            await asyncio.sleep(HEAD_START_SECONDS)
         if len(self._key) >= _SHORTEST_REAL_KEY:
             body = body.replace(self._key.encode(), _REDACTED.encode())
         try:
@@ -200,15 +200,10 @@ class Client:
         self.requests += 1
         # Built whole, since httpx would parse a list of a hundred ids again for each part that it adds.
         url = f"{self._base}{path}?{urlencode(query, safe=',')}" if query else self._base + path
-        chunks, size, began = [], 0, time.monotonic()
+        began = time.monotonic()
         try:
-            async with asyncio.timeout(self._deadline), http.stream("GET", url) as response:
-                if "," in response.headers.get("content-encoding", ""):
-                    raise BlandError("Bland's answer is compressed more than once, so its size cannot be bounded.")
-                async for chunk in response.aiter_bytes():
-                    chunks.append(chunk)
-                    if (size := size + len(chunk)) > MOST_RESPONSE_BYTES:
-                        raise TooLargeError(f"Bland's answer passed the limit of {MOST_RESPONSE_BYTES >> 20} MiB.")
+            async with asyncio.timeout(self._deadline) as deadline, http.stream("GET", url) as response:
+                body = await self._bodies.read(response, deadline)
         except (TimeoutError, *CONNECTION_ERRORS) as error:
             logger.debug("GET %s: %s", _without_ids(path), type(error).__name__)
             self._route_advice = self._route.advice(error)
@@ -216,8 +211,8 @@ class Client:
                 raise TransientError("The request timed out.") from None
             raise TransientError(f"The connection failed ({self._scrub(error) or 'it was reset'}).") from None
         self._date_header, seconds = response.headers.get("date", ""), time.monotonic() - began
-        logger.debug("GET %s: %d, %d bytes in %.3f s", _without_ids(path), response.status_code, size, seconds)
-        body, self._route_advice = b"".join(chunks), None
+        logger.debug("GET %s: %d, %d bytes in %.3f s", _without_ids(path), response.status_code, len(body), seconds)
+        self._route_advice = None
         if response.status_code != 200:
             raise self._refusal(response, body)
         return body

@@ -1,9 +1,12 @@
 """Reading one test run: its rows, and every revision of each corrected cell."""
 
+import asyncio
+
 import msgspec
 
 from archiver.bland import shapes
 from archiver.bland.api import MOST_REVISIONS, Bland, exact_items
+from archiver.bland.client import HEAD_START_SECONDS
 from archiver.bland.errors import BlandError
 from archiver.bland.vocabulary import FINISHED
 from archiver.bland.where import Where
@@ -12,6 +15,8 @@ from archiver.capture.record_keys import key_of
 from archiver.capture.recorder import Recorder
 from archiver.capture.tasks import for_each
 from archiver.index.versions import Versions
+
+_BYTES_AT_ONCE = 1 << 20
 
 
 class _Read(msgspec.Struct, omit_defaults=True):
@@ -31,6 +36,12 @@ def _last_read(versions: Versions, test_run: Where) -> _Read | None:
     marker, stored = versions.get("test_run_read", key_of(*test_run)), versions.get("test_run", key_of(*test_run))
     read = msgspec.json.decode(marker.body, type=_Read) if marker and marker.body else None
     return read if read and stored and read.run_seq == stored.seq else None
+
+
+def _in_slices(bodies: list[bytes]) -> list[list[bytes]]:
+    """A page of long rows takes so long to store that the other requests would all end, and none begin."""
+    at_once = max(1, len(bodies) // (1 + sum(map(len, bodies)) // _BYTES_AT_ONCE))
+    return [bodies[at : at + at_once] for at in range(0, len(bodies), at_once)]
 
 
 def is_read(versions: Versions, test_run: Where) -> bool:
@@ -91,14 +102,16 @@ class RowReader:
         while True:
             bodies, total = await self._bland.rows(self._where, offset)
             before = self._row_count
-            self._store_page(bodies)
+            for some in _in_slices(bodies):
+                self._store_rows(some)
+                await asyncio.sleep(HEAD_START_SECONDS)
             offset += len(bodies)
             totals.append(total)
             if offset >= total or self._row_count == before or bodies == last_page:
                 return int(max(totals))
             last_page = bodies
 
-    def _store_page(self, bodies: list[bytes]) -> None:
+    def _store_rows(self, bodies: list[bytes]) -> None:
         recorder, items = self._recorder, []
         found = recorder.identify("test_row", bodies, shapes.Row, self._where)
         self._unidentified_rows += len(bodies) - len(found)

@@ -119,7 +119,8 @@ def _cancelled_by_signals(task: asyncio.Task[None]) -> Iterator[None]:
 class _Attempt:
     """Runs a plan, and commits what it has stored: now and then while it runs, and once when it ends.
 
-    The plan stores each response without giving way to another task, so a commit never falls inside one.
+    The plan stores each response without giving way to another task, so a commit never falls inside one. Only a page
+    of test rows is stored in slices, which is safe because its test run counts as read only after the last page.
     """
 
     def __init__(self, config: Config, api_key: str, full: bool, repository: Repository) -> None:

@@ -147,7 +147,7 @@ def test_a_call_that_one_agent_refused_is_asked_of_its_owner_once_it_is_served(p
 
 
 def test_an_answer_that_is_too_large_is_asked_for_in_parts(project, api, seeded, monkeypatch):
-    monkeypatch.setattr("archiver.bland.client.MOST_RESPONSE_BYTES", 25_000)
+    monkeypatch.setattr("archiver.bland.bodies.MOST_RESPONSE_BYTES", 25_000)
     assert project.snapshot()["status"] == "complete"
     assert len(requests_for_runs(api)) > 2
     assert_level(project)
