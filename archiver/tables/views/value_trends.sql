@@ -17,7 +17,8 @@ WITH produced AS (
         max(observed_at) AS observed_at
     FROM (FROM $production_results ANTI JOIN $replaced USING (record_seq))
     LEFT JOIN weeks USING (call_id)
-    WHERE value_id IN (SELECT value_id FROM trended)
+    -- As a plain IN, DuckDB expects few rows of this, and builds the join from the results and not from the calls.
+    WHERE (value_id IN (SELECT value_id FROM trended)) IS TRUE
     GROUP BY week, agent_id, disposition_id, version_number, value_id, state, value
 )
 SELECT week, disposition_key, c.version_number, value_key, state, value, value ->> '$$' AS value_text, calls,
