@@ -132,7 +132,7 @@ def load_config(path: Path) -> Config:
     except msgspec.ValidationError as error:
         raise UsageError(f"{path}: {_in_plain_words(error)}") from None
     archive, signing_key, signers = (
-        _beside(path, name) for name in (settings.archive, settings.signing_key, settings.signers)
+        beside(path, name) for name in (settings.archive, settings.signing_key, settings.signers)
     )
     for trusted in (signing_key, signers):
         _refuse_inside(archive, trusted, path)
@@ -141,7 +141,7 @@ def load_config(path: Path) -> Config:
         bland = msgspec.structs.replace(bland, base_url=url)
     timestamps = None
     if section := settings.timestamps:
-        certificates = _beside(path, section.certificates)
+        certificates = beside(path, section.certificates)
         _refuse_inside(archive, certificates, path)
         timestamps = TimestampSettings(section.url, certificates, section.every)
     return Config(
@@ -149,7 +149,8 @@ def load_config(path: Path) -> Config:
     )
 
 
-def _beside(config_path: Path, name: str) -> Path:
+def beside(config_path: Path, name: str) -> Path:
+    """A path as the config file gives it. A relative one starts from that file's folder."""
     try:
         return config_path.parent / with_home(name)
     except UsageError as error:

@@ -30,7 +30,7 @@ from archiver.errors import (
 from archiver.version import VERSION
 lazy from archiver.cli.context import Locations
 lazy from archiver.cli.diagnostics import traceback_of, verbose_logging
-lazy from archiver.cli.printing import say
+lazy from archiver.cli.printing import discard_the_rest, say
 lazy from archiver.export.plugins import load_plugins
 
 _COMMANDS = {
@@ -108,8 +108,7 @@ class _Commands(click.Group):
                 )
             raise
         except BrokenPipeError:
-            # The reader, such as `head`, has had enough. Python would complain again as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_the_rest(sys.stdout)
             return None
         except (ArchiverError, OSError, MemoryError) as error:
             if error.__cause__ or not isinstance(error, ArchiverError):

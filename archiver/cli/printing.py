@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
+from typing import TextIO
 
 import click
 import duckdb
@@ -35,8 +36,12 @@ def _write(text: str, to_stderr: bool) -> None:
         stream.buffer.write(text.encode() + b"\n")
         stream.buffer.flush()
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough. The command goes on, since its exit code may be a verdict.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        discard_the_rest(stream)  # The command goes on, since its exit code may be a verdict.
+
+
+def discard_the_rest(stream: TextIO) -> None:
+    """For when the reader, such as `head`, has had enough. Python would otherwise complain again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show(text: str = "") -> None:

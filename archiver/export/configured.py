@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from archiver.config import Config, ScheduledExport
+from archiver.config import Config, ScheduledExport, beside
 from archiver.export.named_calls import calls_in
 from archiver.export.selection import Selection
-from archiver.paths import with_home
 from archiver.store.log import Log
 
 
@@ -13,7 +12,7 @@ def with_listed_calls(export: ScheduledExport, config: Config) -> ScheduledExpor
     """With the ids of its `call_ids` file among its `calls`, so that increments start afresh when the list changes."""
     if not export.call_ids:
         return export
-    listed = calls_in(config.path.parent / with_home(export.call_ids))
+    listed = calls_in(beside(config.path, export.call_ids))
     return replace(export, calls=[*(export.calls or ()), *sorted(listed)])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from archiver.config import Config, ScheduledExport
+from archiver.config import Config, ScheduledExport, beside
 from archiver.errors import (
     ArchiverError,
     DamagedFileError,
@@ -25,7 +25,6 @@ from archiver.export.job import Export, Exporter
 from archiver.export.plugins import load_plugins
 from archiver.export.run import noticing_damage, open_for_export, run_exporter
 from archiver.export.schedule import follows_erasures, identity_of, is_mirror, job_of, label_of, name_of
-from archiver.paths import with_home
 from archiver.queries.archive import Archive
 from archiver.repository import job_history
 from archiver.repository.export_positions import claim_export
@@ -135,7 +134,7 @@ def _run(config: Config, exporter: Exporter, export: ScheduledExport) -> str:
 
 
 def full_output(config: Config, output: str) -> str:
-    return str(config.path.parent / with_home(output)) if is_local(output) else output
+    return str(beside(config.path, output)) if is_local(output) else output
 
 
 def _numbered(config: Config, template: str, archive: Archive) -> str:
