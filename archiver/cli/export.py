@@ -77,6 +77,9 @@ def _command_for(exporter: Exporter) -> click.Command:
         for line in warnings if output == "-" else [summary, *warnings]:
             say(line)
 
+    for option in export.params:
+        if isinstance(option, click.Option) and option.name != "output":
+            option.hidden = not exporter.selects_rows
     export.params += exporter.options
     return export
 

@@ -52,6 +52,8 @@ class Exporter:
     """For a file that vouches for the archive: what replaces it, given the fault, if damage stops the export."""
     redacts: bool = False
     """A promise that its own queries of the archive bring out nothing that `selection.redact` leaves out."""
+    selects_rows: bool = True
+    """Without it, `--help` leaves out the options that choose rows, which the exporter has to refuse."""
 
 
 @dataclass

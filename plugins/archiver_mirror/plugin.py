@@ -18,4 +18,4 @@ def export_mirror(export: archiver.Export) -> str:
 @archiver.hookimpl
 def archiver_exporters() -> list[archiver.Exporter]:
     recheck = click.Option(["--recheck"], is_flag=True, help="Look over all of it, not only what is new.")
-    return [archiver.Exporter("mirror", _HELP, export_mirror, [recheck], names_snapshots=True)]
+    return [archiver.Exporter("mirror", _HELP, export_mirror, [recheck], names_snapshots=True, selects_rows=False)]
