@@ -7,6 +7,7 @@ from typing import Any
 
 MOST_NESTING = 200
 ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_BACKSLASH = ord("\\")  # A number is found several times as quickly as a string of one byte.
 _ESCAPE = re.compile(
     rb"\\(?:\\|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
 )
@@ -16,7 +17,7 @@ _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 
 def without_lone_surrogates(text: bytes) -> bytes:
     """Put U+FFFD for each half of a split emoji, which parsers refuse. No byte changes its offset."""
-    if b"\\" not in text or not ANY_SURROGATE.search(text):
+    if _BACKSLASH not in text or not ANY_SURROGATE.search(text):
         return text
     return _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], text)
 
@@ -25,7 +26,7 @@ def nests_deeper_than(text: bytes, limit: int) -> bool:
     # Most objects have too few brackets to need a closer look. Deleting them is five times as quick as `count`.
     if len(text) - len(text.replace(b"{", b"").replace(b"[", b"")) <= limit:
         return False
-    if b"\\" in text:
+    if _BACKSLASH in text:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = text.translate(_AS_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(structure.split(b'"')[::2])
