@@ -98,7 +98,8 @@ class Bench:
 
     @cached_property
     def first_snapshot(self) -> Capture:
-        return self.capture()
+        """That of `first_runs` if it was made, so that every ratio goes by one figure."""
+        return self.first_runs.ours if "first_runs" in vars(self) else self.capture()
 
     def capture(self) -> Capture:
         """Take a first snapshot into a new archive."""
