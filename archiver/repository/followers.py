@@ -91,7 +91,7 @@ class Followers:
     def derive_ahead(self, batch: Batch) -> None:
         """Derive new records before their commit, so that `save` has little left to do."""
         try:
-            self._tables = self._tables or TablePublisher(self._staging, self._log, busy_cores=1)
+            self._tables = self._tables or TablePublisher(self._staging, self._log, beside_capture=True)
             self._tables.take_in(batch)
         except Exception:
             # The evidence comes first. `save` derives these records again, and reports what fails then.

@@ -31,11 +31,11 @@ _FULL_PART_BYTES = 3 << 20
 class TablePublisher(TableFollower):
     """New files go in beside the old ones, and the manifest's rename swaps them in. It publishes once."""
 
-    def __init__(self, staging: Staging, log: Log, afresh: bool = False, busy_cores: int = 0) -> None:
+    def __init__(self, staging: Staging, log: Log, afresh: bool = False, beside_capture: bool = False) -> None:
         self._staging = staging
         published = manifests.read_signed(log)
         self._before = None if afresh else published
-        super().__init__(log, self._before, staging.new_path, busy_cores)
+        super().__init__(log, self._before, staging.new_path, beside_capture)
         if published:  # Even afresh, files that are known to be free of erased content stay until the swap.
             self.entry = published.entry
 

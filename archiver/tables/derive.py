@@ -24,11 +24,12 @@ from archiver.store import records
 from archiver.tables import engine
 from archiver.tables.definitions import declarations, sql_files
 
-_BYTES_AT_ONCE = 4 << 20
-"""Of records, over all workers. Deriving takes twenty times as much memory, out of a budget of 400 MB."""
+_TASK_BYTES = 3 << 20
+"""Smaller tasks spend much of their time on planning the queries."""
+_SLICES_IN_A_TASK = 4
 _MOST_WORKERS = 2
-"""With more, their tasks would be so small that planning the queries took most of the time."""
-_TASKS_BETWEEN_TRIMS = 16
+"""Each takes about 55 MB, and a third would break the budget of 400."""
+_TASKS_BETWEEN_TRIMS = 4
 _SOURCE = """
     SELECT kind, key, subject, context, body, replaces, hash, {
         'missing_since': CASE WHEN missing THEN observed_at END, 'observed_at': observed_at,
@@ -46,15 +47,14 @@ class _Lane:
 
 
 class Deriver:
-    def __init__(self, spill: Path, on_rows: Callable[[str, pa.Table], None], busy_cores: int = 0) -> None:
+    def __init__(self, spill: Path, on_rows: Callable[[str, pa.Table], None], beside_capture: bool = False) -> None:
         """`on_rows` is given a table's name and its next rows, during `add` or `flush`, on the caller's thread.
 
-        `busy_cores` are those that other work needs meanwhile.
+        `beside_capture` leaves a capture the memory that it needs, and one worker keeps up with it.
         """
         self._on_rows = on_rows
         self._lanes = _lanes()
-        self._workers = max(1, min(_MOST_WORKERS, (os.process_cpu_count() or 1) - busy_cores))
-        self._task_bytes = _BYTES_AT_ONCE // self._workers
+        self._workers = 1 if beside_capture else min(_MOST_WORKERS, os.process_cpu_count() or 1)
         self._pool = ThreadPoolExecutor(self._workers)
         self._tasks: deque[Future[dict[str, pa.Table]]] = deque()
         self._task_numbers = count(1)
@@ -93,11 +93,11 @@ class Deriver:
         pa.default_memory_pool().release_unused()
 
     def _gather(self, lane: _Lane, rows: pa.Table) -> None:
-        for piece in _in_pieces(rows, self._task_bytes):
-            if lane.waiting and lane.waiting_bytes + piece.nbytes > self._task_bytes:
+        for some in _in_slices(rows):
+            if lane.waiting and lane.waiting_bytes + some.nbytes > _TASK_BYTES:
                 self._start_task(lane)
-            lane.waiting.append(piece)
-            lane.waiting_bytes += piece.nbytes
+            lane.waiting.append(some)
+            lane.waiting_bytes += some.nbytes
 
     def _start_task(self, lane: _Lane) -> None:
         self._tasks.append(self._pool.submit(self._derive, pa.concat_tables(lane.waiting), lane.tables))
@@ -151,9 +151,9 @@ def _lanes() -> list[_Lane]:
     return list(lanes.values())
 
 
-def _in_pieces(rows: pa.Table, task_bytes: int) -> list[pa.Table]:
-    """As few as will each fit in a task, if the records are of about one size."""
-    at_once = math.ceil(len(rows) / (1 + rows.nbytes // task_bytes))
+def _in_slices(rows: pa.Table) -> list[pa.Table]:
+    """Small enough to fill tasks evenly, if the records are of about one size."""
+    at_once = math.ceil(len(rows) / (1 + _SLICES_IN_A_TASK * rows.nbytes // _TASK_BYTES))
     return [rows[start : start + at_once] for start in range(0, len(rows), at_once or 1)]
 
 

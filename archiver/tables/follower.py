@@ -41,9 +41,9 @@ class TableFollower:
     """Starts from a manifest's files, less any that are gone, and derives the rest into new files."""
 
     def __init__(
-        self, log: Log, manifest: Manifest | None, new_path: Callable[[str], Path], busy_cores: int = 0
+        self, log: Log, manifest: Manifest | None, new_path: Callable[[str], Path], beside_capture: bool = False
     ) -> None:
-        self._busy_cores = busy_cores
+        self._beside_capture = beside_capture
         self._log = log
         self._new_path = new_path
         self.entry = manifest.entry if manifest else 0
@@ -91,7 +91,7 @@ class TableFollower:
 
     @cached_property
     def _derived(self) -> DerivedFiles:
-        return DerivedFiles(self._new_path, self._busy_cores)
+        return DerivedFiles(self._new_path, self._beside_capture)
 
     def _close_part(self) -> None:
         if self._open_first < self._open_end:

@@ -10,7 +10,7 @@ from archiver.store.parquet import ParquetSink
 from archiver.tables.definitions import declarations
 from archiver.tables.derive import Deriver
 
-_ROW_GROUP_BYTES = 6 << 20
+_ROW_GROUP_BYTES = 4 << 20
 _RISING_NUMBERS = {"record_seq", "created_at", "completed_at"}
 _IDS_OF_ONE_RECORD = {"call_id", "run_id"}
 _FREE_TEXT = {"rationale", "evidence", "payload", "explanation"}
@@ -57,11 +57,11 @@ class TableWriter:
 class DerivedFiles:
     """Derives records, and gathers the rows in a file for each table that gets any."""
 
-    def __init__(self, new_path: Callable[[str], Path], busy_cores: int = 0) -> None:
+    def __init__(self, new_path: Callable[[str], Path], beside_capture: bool = False) -> None:
         """`new_path` turns a name into a path that nothing has yet."""
         self._new_path = new_path
         self._writers: dict[str, TableWriter] = {}
-        self._deriver = Deriver(new_path("spill"), self._write, busy_cores)
+        self._deriver = Deriver(new_path("spill"), self._write, beside_capture)
 
     def add(self, batch: pa.Table) -> None:
         self._deriver.add(batch)

@@ -56,7 +56,7 @@ class TablesCheck:
         self._in_use: Manifest | None = None
         self._origin: Origin | None = None
         self._catalog: tuple[bytes, list[tuple[object, ...]]] = b"", []
-        self._deriver = Deriver(self._new_path("spill"), self._expect, busy_cores=1)
+        self._deriver = Deriver(self._new_path("spill"), self._expect)
         self._changed: set[str] = set()
         """The files that failed their hashes, of which there is no more to say."""
         self._comparisons: dict[str, RowComparison] = {}

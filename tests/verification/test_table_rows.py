@@ -26,7 +26,7 @@ def test_the_rows_do_not_depend_on_the_batches_or_the_number_of_workers(correcte
 
     at_once = derived("at-once", [])
     assert {"production_results", "produced_shapes", "replaced", "defined_values"} <= at_once.keys()
-    monkeypatch.setattr(derive, "_BYTES_AT_ONCE", 3000)
+    monkeypatch.setattr(derive, "_TASK_BYTES", 3000)
     monkeypatch.setattr("os.process_cpu_count", lambda: 8)
     assert derived("in-pieces", sorted(Random(1).sample(range(1, len(records)), 15))) == at_once
 
