@@ -4,8 +4,8 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from datetime import datetime
 from functools import cached_property, partial
 from urllib.parse import urlencode
@@ -95,6 +95,7 @@ class Client:
         self._date_header = ""
         self._key = key
         self._base = str(url).rstrip("/")
+        self._base_path = url.raw_path.rstrip(b"/")
         self._host = url.netloc.decode()
         self._deadline = settings.timeout_seconds * _SLOWEST_ANSWER_IN_TIMEOUTS
         self._slots = asyncio.Semaphore(settings.concurrency)
@@ -108,15 +109,6 @@ class Client:
     @cached_property
     def _route(self) -> Route:
         return route_to(self._base)
-
-    @contextmanager
-    def _connection(self) -> Iterator[httpx.AsyncClient]:
-        """A client for this request alone, since a shared pool polls all of its sockets twice for each request."""
-        http = self._idle.pop() if self._idle else self._new_connection()
-        try:
-            yield http
-        finally:
-            self._idle.append(http)
 
     def _new_connection(self) -> httpx.AsyncClient:
         """Made by a request, so that a bad proxy setting fails as a request does, on the record."""
@@ -193,16 +185,9 @@ class Client:
 
     async def _download(self, path: str, query: Query) -> bytes:
         await self._pacer.wait()
-        with self._connection() as http:
-            return await self._download_over(http, path, query)
-
-    async def _download_over(self, http: httpx.AsyncClient, path: str, query: Query) -> bytes:
-        self.requests += 1
-        # Built whole, since httpx would parse a list of a hundred ids again for each part that it adds.
-        url = f"{self._base}{path}?{urlencode(query, safe=',')}" if query else self._base + path
         began = time.monotonic()
         try:
-            async with asyncio.timeout(self._deadline) as deadline, http.stream("GET", url) as response:
+            async with asyncio.timeout(self._deadline) as deadline, self._send(path, query) as response:
                 body = await self._bodies.read(response, deadline)
         except (TimeoutError, *CONNECTION_ERRORS) as error:
             logger.debug("GET %s: %s", _without_ids(path), type(error).__name__)
@@ -216,6 +201,22 @@ class Client:
         if response.status_code != 200:
             raise self._refusal(response, body)
         return body
+
+    @asynccontextmanager
+    async def _send(self, path: str, query: Query) -> AsyncIterator[httpx.Response]:
+        target = f"{path}?{urlencode(query, safe=',')}" if query else path
+        if self._route.proxy:  # httpx would put the extension's target into its request to the proxy as well.
+            url, extensions = self._base + target, {}
+        else:  # httpx checks a URL letter by letter, which for a hundred ids takes longer than sending it.
+            url, extensions = self._base, {"target": self._base_path + target.encode()}
+        # A client for this request alone, since a shared pool polls all of its sockets twice for each request.
+        http = self._idle.pop() if self._idle else self._new_connection()
+        self.requests += 1
+        try:
+            async with http.stream("GET", url, extensions=extensions) as response:
+                yield response
+        finally:
+            self._idle.append(http)
 
     def _refusal(self, response: httpx.Response, body: bytes) -> BlandError:
         status = response.status_code

@@ -2,11 +2,13 @@
 
 import os
 import ssl
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.operations.network import http_proxy, make_certificate, socks_proxy, tls_in_front_of
+from tests.truth import assert_level
 
 
 @pytest.fixture(scope="module")
@@ -79,3 +81,10 @@ def test_an_unknown_authority_is_refused_until_the_system_trusts_it(project, api
     assert api.requests == []
     store = Path(ssl.get_default_verify_paths().openssl_cafile).resolve()
     with_mounts(f"mount --bind {certificate[0]} {store}", project, "snapshot", env={"SSL_CERT_FILE": None})
+
+
+def test_a_base_url_can_have_a_path(project, api, seeded):
+    api.intercept = lambda request: api.answer(replace(request, path=request.path.removeprefix("/gateway/bland")))
+    project.run("snapshot", env={"BLAND_BASE_URL": f"{api.url}/gateway/bland/"})
+    assert all(request.startswith("/gateway/bland/v") for request in api.requests)
+    assert_level(project)
