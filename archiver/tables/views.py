@@ -90,7 +90,7 @@ class Views:
 
         `records` has to include all of their rows. It lets DuckDB skip row groups, which a call's id does not.
         """
-        is_near = " OR ".join(f"seq BETWEEN {first} AND {end - 1}" for first, end in records)
+        is_near = " OR ".join(f"seq BETWEEN {first} AND {end - 1}" for first, end in records) or "false"
         self._connection.execute(
             f"CREATE OR REPLACE MACRO in_piece(call) AS {test}; CREATE OR REPLACE MACRO near_piece(seq) AS {is_near}"
         )
@@ -138,6 +138,10 @@ class Views:
             if info := self.info(name):
                 found |= {*Template(self._views[name][0]).get_identifiers(), *self.stored_under(" ".join(info.needs))}
         return found
+
+    def narrowed_tables(self) -> list[str]:
+        """Those under the views created so far that `narrow_to` has an effect on."""
+        return sorted(self._used.intersection(UNBOUNDED_COLUMNS))
 
     def check_used_files(self) -> None:
         """Compare the files under the views created so far with their signed hashes."""

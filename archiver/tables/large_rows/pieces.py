@@ -80,7 +80,7 @@ class Pieces:
         large = _listed(call for piece in pieces for call in piece)
         records = self._records_of(large) if pieces else {}
         for piece in pieces:
-            near = ranges.of(seq for call in piece for seq in records[call])
+            near = ranges.of(seq for call in piece for seq in records.get(call, []))
             self._views.narrow_to(f"list_contains([{_listed(piece)}], call)", ranges.at_most(near, _MOST_RANGES))
             yield from self._fetch(f"{query} WHERE in_piece(call_id)")
         self._views.narrow_to(f"call IS NULL OR call NOT IN ({large})" if pieces else "true")
@@ -88,9 +88,8 @@ class Pieces:
 
     def _records_of(self, listed_calls: str) -> dict[str, list[int]]:
         """By call, the records behind its rows in the tables that are narrowed."""
-        stored = " UNION ALL ".join(
-            f"SELECT call_id, record_seq FROM {read_parquet(self._sources.paths(table))}" for table in UNBOUNDED_COLUMNS
-        )
+        tables = (read_parquet(self._sources.paths(table)) for table in self._views.narrowed_tables())
+        stored = " UNION ALL ".join(f"SELECT call_id, record_seq FROM {table}" for table in tables)
         wanted = f"({stored}) WHERE call_id IN ({listed_calls})"
         query = f"SELECT call_id, list(DISTINCT record_seq) FROM {wanted} GROUP BY call_id"
         return dict(self._connection.sql(query).fetchall())
