@@ -9,8 +9,7 @@ from archiver.cli.context import Locations, at_option, format_option, pass_locat
 from archiver.cli.printing import say, show, show_rows, show_wrapped
 from archiver.errors import PartlyDoneError, UsageError, describe
 from archiver.queries import catalog
-from archiver.queries.archive import Archive, query_errors
-from archiver.queries.read_only import refuse_a_lone_change
+from archiver.queries.archive import Archive
 from archiver.text_files import read_stream, read_text
 
 _MOST_QUERY_BYTES = 4 << 20
@@ -42,8 +41,6 @@ def command(locations: Locations, query: str | None, source: BinaryIO | None, at
         if query.strip().isidentifier():
             show_rows(catalog.columns_of(archive, query.strip().lower()), row_format)
         elif query.strip():
-            with query_errors():
-                refuse_a_lone_change(query)
             show_rows(catalog.query_with_hints(archive, query), row_format)
         elif row_format == "table":
             _list_tables(archive)

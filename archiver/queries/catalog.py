@@ -1,4 +1,4 @@
-"""The tables' columns, and help for a query that misspells one."""
+"""The tables' columns, and help for a query that misspells one or tries to change them."""
 
 import re
 
@@ -10,6 +10,8 @@ from archiver.queries.archive import Archive
 _UNKNOWN_COLUMN = re.compile(
     r'(?:Referenced column|does not have a column named|Column) "([^"]+)"(?: not found| does not exist|$)', re.M
 )
+# Alone, it can only mean the archive's tables. DuckDB would drop its view of one in memory, and report success.
+_LONE_CHANGE = re.compile(r"\s*(alter|drop|insert|update(?!\s+extensions)|delete|merge|truncate)\s[^;]*+[;\s]*", re.I)
 _COLUMNS = "SELECT table_name, column_name, data_type, comment FROM duckdb_columns() WHERE NOT internal"
 
 
@@ -25,6 +27,8 @@ def columns_of(archive: Archive, table: str) -> duckdb.DuckDBPyRelation:
 
 
 def query_with_hints(archive: Archive, query: str) -> duckdb.DuckDBPyRelation:
+    if _LONE_CHANGE.fullmatch(query):
+        raise UsageError("A query cannot change the archive. To destroy a call on the record, use `archiver erase`.")
     try:
         return archive.sql(query)
     except UsageError as error:

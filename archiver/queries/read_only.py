@@ -11,11 +11,10 @@ import duckdb
 
 from archiver.errors import UsageError
 
-_CHANGING_TYPES = ("ALTER", "DROP", "INSERT", "UPDATE", "DELETE", "MERGE_INTO")
 _HARMLESS_TYPES = {
     *("SELECT", "MULTI", "CALL", "PRAGMA", "SET", "EXECUTE", "TRANSACTION", "ANALYZE", "DETACH"),
     # These reach only tables in memory, since no database can be attached for writing.
-    *("CREATE", "COPY", *_CHANGING_TYPES),
+    *("CREATE", "ALTER", "DROP", "INSERT", "UPDATE", "DELETE", "MERGE_INTO", "COPY"),
 }
 _WRAPPER = re.compile(r"\s*(explain\s*(\(\s*(analy[sz]e|format)\b[^()]*\)|analy[sz]e\b)?|prepare\s+\w+\s+as\b)", re.I)
 _READ_ONLY_ATTACH = re.compile(r"\s*attach\b[^()]*\(\s*read_only\s*\)[\s;]*", re.I)
@@ -58,13 +57,6 @@ def refuse_writes(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
             refuse_writes(connection, text.encode()[wrapper.end() :].decode())
         elif _type_name(statement) not in _HARMLESS_TYPES and not _READ_ONLY_ATTACH.fullmatch(code):
             raise UsageError(_REFUSAL)
-
-
-def refuse_a_lone_change(sql: str) -> None:
-    """Only the archive's tables can be meant. DuckDB would drop its view of one in memory, and report success."""
-    statements = duckdb.extract_statements(sql)
-    if len(statements) == 1 and _type_name(statements[0]) in _CHANGING_TYPES:
-        raise UsageError("A query cannot change the archive. To destroy a call on the record, use `archiver erase`.")
 
 
 def _type_name(statement: duckdb.Statement) -> str | None:
