@@ -1,4 +1,5 @@
 import shutil
+from threading import Event
 
 import pytest
 
@@ -103,7 +104,15 @@ def test_an_unfinished_mirror_restores_its_newest_whole_entry_and_says_so(filled
     mirror(filled, store)
     revise()
     erase(filled, seeded.calls[0])
-    proxy.refuse(lambda request: request[:2] == ("PUT", entry_path(2)))
+    erasure_is_on_its_way = Event()
+
+    def is_entry_2(request):
+        """Entries go side by side, and a failure stops those that have not begun."""
+        if request[:2] == ("PUT", entry_path(3)):
+            erasure_is_on_its_way.set()
+        return request[:2] == ("PUT", entry_path(2)) and erasure_is_on_its_way.wait(30)
+
+    proxy.refuse(is_entry_2)
     mirror(filled, store, code=1)
     said = restore(filled, store, target, code=3)
     assert "Restored snapshot 1 (log entry 1)" in said
