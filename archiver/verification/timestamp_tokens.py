@@ -1,6 +1,9 @@
 """Checking one RFC 3161 reply against the certificates that the user trusts."""
 
 import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +11,7 @@ from typing import NamedTuple
 import rfc3161_client
 from asn1crypto import cms, tsp
 from cryptography import x509
+from cryptography.utils import CryptographyDeprecationWarning
 
 from archiver.errors import ArchiverError, UsageError
 from archiver.text_files import read_bytes
@@ -27,6 +31,14 @@ class Stamp(NamedTuple):
     """The subject of the certificate that signed it."""
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """cryptography reads a certificate whose serial number is not positive, but its warning would reach cron mail."""
+    with warnings.catch_warnings(action="ignore", category=CryptographyDeprecationWarning):
+        yield
+
+
+@_quietly()
 def read_certificates(path: Path) -> list[x509.Certificate]:
     """Any number in PEM, or one in DER, as authorities offer them for download."""
     content = read_bytes(path, _MOST_CERTIFICATE_BYTES)
@@ -40,6 +52,7 @@ def read_certificates(path: Path) -> list[x509.Certificate]:
         ) from None
 
 
+@_quietly()
 def check_token(token: bytes, digest: str, roots: list[x509.Certificate] | None, nonce: int | None = None) -> Stamp:
     """Raises BadTokenError unless the token is for this SHA-256, and answers the request that had this nonce.
 

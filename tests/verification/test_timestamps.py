@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 
 import pytest
-from asn1crypto import tsp
+from asn1crypto import core, tsp
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from archiver import times
@@ -260,6 +260,24 @@ def test_the_docs_check_by_hand_works(stamping, authority):
     (stamping.directory / "tsa-root.pem").write_bytes(authority.root_file.read_bytes())
     done = subprocess.run(["sh", "-ec", script], cwd=stamping.directory, capture_output=True, text=True)
     assert "Verification: OK" in done.stdout, done.stderr
+
+
+def test_a_certificate_with_a_negative_serial_number_prints_no_warning(stamping, authority, tmp_path, recwarn):
+    stamping.run("timestamp")
+    [token], digest = authority.replies, Log(stamping.archive).hash(0)
+    [root] = read_certificates(authority.root_file)
+
+    def negated(content, serial_number):
+        digits = core.Integer(serial_number).contents
+        return content.replace(digits, b"\x81" + digits[1:])
+
+    (tmp_path / "root.der").write_bytes(negated(root.public_bytes(Encoding.DER), root.serial_number))
+    assert len(read_certificates(tmp_path / "root.der")) == 1
+    for certificate in tsp.TimeStampResp.load(token)["time_stamp_token"]["content"]["certificates"]:
+        token = negated(token, certificate.chosen.serial_number)
+    with pytest.raises(BadTokenError):
+        check_token(token, digest, [root])
+    assert not recwarn.list
 
 
 def test_no_changed_byte_in_a_token_changes_what_it_proves(stamping, authority, soak):
